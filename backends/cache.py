@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import os
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+
+from armnn_py.atomic import PARTIAL_SUFFIX, write_file
+from armnn_py.errors import FormatError
 
 MOST_BYTES = 256 * 2**20
 _SUFFIX = ".armnn-code"
@@ -32,7 +34,7 @@ def cached(key: str, build: Callable[[], bytes]) -> bytes:
                 os.utime(path)
             return entry[32:]
     content = build()
-    with suppress(OSError):
+    with suppress(FormatError, OSError):
         _store(path, _checksum(name, content) + content)
     return content
 
@@ -44,15 +46,13 @@ def _checksum(name: str, content: bytes) -> bytes:
 def _store(path: Path, entry: bytes) -> None:
     # Entries are executed, so nobody else may write them.
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_name(f"{os.getpid()}-{threading.get_ident()}-{path.name}")
-    draft.write_bytes(entry)
-    draft.replace(path)
+    write_file(path, _SUFFIX, [entry])
     _evict(path.parent)
 
 
 def _evict(cache: Path) -> None:
     """Removes the entries used longest ago, until the rest fit."""
-    entries = [(each.stat(), each.path) for each in os.scandir(cache) if each.name.endswith(_SUFFIX)]
+    entries = [(each.stat(), each.path) for each in os.scandir(cache) if each.name.endswith((_SUFFIX, PARTIAL_SUFFIX))]
     excess = sum(status.st_size for status, _ in entries) - MOST_BYTES
     for status, path in sorted(entries, key=lambda entry: entry[0].st_mtime_ns):
         if excess <= 0:

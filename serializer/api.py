@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import warnings
 
+from armnn_py.atomic import write_file
 from armnn_py.errors import ArgumentError, FormatError, GraphError, UnsupportedError
 from armnn_py.graph import INetwork
 from armnn_py.graph.collection import collecting_once
 from armnn_py.graph.network import checked_network
-from armnn_py.serializer.atomic import write_atomically
 from armnn_py.serializer.codec import Decoder, Piece, encode
 from armnn_py.serializer.container import read_nodes, write_nodes
 from armnn_py.serializer.extension import encode_with_extension, read_extension
@@ -58,7 +58,7 @@ def serialize(network: INetwork, *, release: str | None = None, strict: bool = F
 def save(network: INetwork, path: str | os.PathLike[str], *, release: str | None = None, strict: bool = False) -> None:
     """Writes what `serialize` gives. A save that fails or is interrupted leaves the old file whole."""
     with collecting_once(len(checked_network(network).layers)):
-        write_atomically(path, _pieces(network, release, strict))
+        write_file(path, ".armnn", _pieces(network, release, strict))
 
 
 def _pieces(network: INetwork, release: str | None, strict: bool) -> list[Piece]:

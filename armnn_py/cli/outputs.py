@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from armnn_py.atomic import writing
 from armnn_py.cli.labels import Labels
 from armnn_py.errors import ArgumentError
 from armnn_py.graph import Array, format_shape
@@ -57,7 +58,7 @@ def save_outputs(target: Path, names: Sequence[str], results: Sequence[Array]) -
             f"the outputs of one run are saved as a .npz file or in an existing folder, not as {target}"
         )
     target.parent.mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(target, "w") as archive:
+    with writing(target, ".npz") as file, zipfile.ZipFile(file, "w") as archive:
         for at, (name, result) in enumerate(zip(names, results, strict=True)):
             key = name if name and names.count(name) == 1 and ".." not in name else f"out{at}"
             with archive.open(f"{key}.npy", "w", force_zip64=True) as member:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from armnn_py.atomic import writing
 from armnn_py.backends.cpu_acc.cpus import Cpu
 from armnn_py.backends.cpu_acc.targets import choose_target
 from armnn_py.backends.interface import check_flag
@@ -70,13 +71,14 @@ def _write(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
     """No file takes its place until all are whole."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if blocked := [name for name in files if (folder / name).is_dir()]:
-            raise FormatError(f"cannot write {folder / blocked[0]}: it is a folder")
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as partial:
-            for name, content in files.items():
-                Path(partial, name).write_bytes(content)
-            return [Path(partial, name).replace(folder / name) for name in files]
     except OSError as error:
         raise FormatError(f"cannot write to {folder}: {error.strerror}") from None
     except ValueError as error:
         raise ArgumentError(f"{str(folder)!r} is not a path: {error}") from None
+    paths = [folder / name for name in files]
+    with ExitStack() as unfinished:
+        for path in paths:
+            file = unfinished.enter_context(writing(path, path.suffix))
+            file.write(files[path.name])
+            file.flush()
+    return paths

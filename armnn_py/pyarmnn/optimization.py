@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from armnn_py import graph
+from armnn_py.atomic import write_file
 from armnn_py.backends.registry import list_backends
 from armnn_py.errors import UnsupportedError
 from armnn_py.optimizer import Stage, optimize
 from armnn_py.pyarmnn.descriptors import Attributes
 from armnn_py.pyarmnn.errors import as_runtime_errors, check_index, check_type
 from armnn_py.pyarmnn.network import Bound, INetwork
-from armnn_py.serializer.atomic import write_atomically
 
 
 class BackendId:
@@ -126,7 +126,7 @@ class IOptimizedNetwork:
             lines.append(f"    {number} [label={_label(layer.kind, layer.name, backends.get(layer, ''))}];")
             sources: Iterator[graph.OutputSlot] = filter(None, layer.sources)
             lines += (f"    {numbers[each.layer]} -> {number} [label={_label(str(each.info))}];" for each in sources)
-        write_atomically(fileName, ["\n".join([*lines, "}\n"]).encode(errors="replace")])
+        write_file(fileName, ".dot", ["\n".join([*lines, "}\n"]).encode(errors="replace")])
 
 
 def _label(*lines: str) -> str:

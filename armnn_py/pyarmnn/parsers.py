@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, BinaryIO, ClassVar, TypeAlias
 
 from armnn_py import files, graph
+from armnn_py.atomic import write_file
 from armnn_py.layers.control import result_types
 from armnn_py.optimizer import optimize
 from armnn_py.optimizer.optimized import nominal_shapes
@@ -15,7 +16,6 @@ from armnn_py.pyarmnn.descriptors import Attributes
 from armnn_py.pyarmnn.errors import ArmNnError, as_runtime_errors, check_type
 from armnn_py.pyarmnn.network import Bound, INetwork
 from armnn_py.pyarmnn.tensors import BindingInfo, TensorInfo
-from armnn_py.serializer.atomic import write_atomically
 
 FilePath: TypeAlias = str | os.PathLike[str]
 _SUBGRAPH_BITS = 8
@@ -174,7 +174,7 @@ class ISerializer:
 
     @as_runtime_errors()
     def SaveSerializedToFile(self, fileName: FilePath) -> bool:
-        write_atomically(fileName, [self._serialized()])
+        write_file(fileName, ".armnn", [self._serialized()])
         return True
 
     def _serialized(self) -> bytes:

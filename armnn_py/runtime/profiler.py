@@ -8,10 +8,10 @@ import threading
 import time
 from collections import deque
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-from armnn_py.errors import ArgumentError, FormatError
+from armnn_py.atomic import write_file
+from armnn_py.errors import ArgumentError
 from armnn_py.runtime.telemetry import Step, TelemetryProfiler
 
 
@@ -99,10 +99,7 @@ class LayerProfiler(TelemetryProfiler):
         return {"traceEvents": events[::-1], "displayTimeUnit": "ms"}
 
     def write_chrome_trace(self, path: str | os.PathLike[str]) -> None:
-        try:
-            Path(path).write_text(json.dumps(self.chrome_trace()), encoding="utf-8")
-        except OSError as error:
-            raise FormatError(f"cannot write {path}: {error.strerror}") from None
+        write_file(path, ".json", [json.dumps(self.chrome_trace()).encode()])
 
 
 def _now() -> float:

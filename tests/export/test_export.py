@@ -193,7 +193,7 @@ def test_bad_options_are_explained(options, message, tmp_path):
 
 def test_a_write_that_fails_leaves_no_half_of_the_pair(tmp_path):
     (tmp_path / "net.h").mkdir()
-    with pytest.raises(ann.FormatError, match="it is a folder"):
+    with pytest.raises(ann.FormatError, match=r"net\.h: Is a directory"):
         export(doubling(), tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["net.h"]
     (tmp_path / "file").touch()

@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from armnn_py.cli import options, terminal
-from armnn_py.errors import ArgumentError
 from armnn_py.files import load, save
 
 
@@ -20,8 +19,5 @@ def convert(
     signature: options.Signature = None,
 ) -> None:
     """Saves a model as an Arm NN file."""
-    # Arguments in the wrong order would otherwise overwrite the model.
-    if target.suffix.lower() in (".tflite", ".onnx", ".json"):
-        raise ArgumentError(f"convert writes only .armnn files, not {target}")
     save(load(source, signature=signature), target, release=release, strict=strict)
     terminal.say(f"wrote {target} ({terminal.format_bytes(target.stat().st_size)})")

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from armnn_py.atomic import write_file
 from armnn_py.cli import options, terminal
 from armnn_py.cli.drawing import as_dot, as_page
 from armnn_py.cli.report import UNSUPPORTED, Report, describe
@@ -38,10 +39,10 @@ def inspect(
     else:
         _show_contents(report)
         _show_placement(report, layers)
-    for target, draw in ((html, as_page), (dot, as_dot)):
+    for target, suffix, draw in ((html, ".html", as_page), (dot, ".dot", as_dot)):
         if target is not None:
             options.refuse_to_overwrite(path, target)
-            target.write_text(draw(report), encoding="utf-8")
+            write_file(target, suffix, [draw(report).encode()])
             if not json:
                 terminal.say(f"wrote {target}")
     if report["unsupported"]:

@@ -91,6 +91,8 @@ class _Runner:
 
 def _run_each(runner: _Runner, files: dict[Path, Path], named: list[str], folder: Path | None, json: bool) -> None:
     """The `named` arguments go into every run."""
+    if folder and folder.suffix.lower() == ".npz" and not folder.is_dir():
+        raise ArgumentError(f"the outputs of several runs are saved in a folder, not as {folder}")
     reports: list[dict[str, Any]] = []
     for name, file in terminal.with_progress(list(files.items()), "Running"):
         try:
