@@ -1,7 +1,8 @@
 """Arm NN's .armnn format, in both directions.
 
 `schema` describes the tables and `codec` turns them into bytes; `container` turns them into `nodes`, which are Arm
-NN's layers; `reading` and `writing` map those to and from ours; `extension` holds what they cannot say.
+NN's layers; `reading` and `writing` map those to and from ours; `extension` holds what they cannot say;
+`checksum` guards the whole file.
 """
 
 from armnn_py.serializer.api import ExtensionWarning, deserialize, looks_like_armnn, save, serialize

@@ -10,6 +10,7 @@ from armnn_py.errors import ArgumentError, FormatError, GraphError, UnsupportedE
 from armnn_py.graph import INetwork
 from armnn_py.graph.collection import collecting_once
 from armnn_py.graph.network import checked_network
+from armnn_py.serializer.checksum import verify, with_checksum, with_note
 from armnn_py.serializer.codec import Decoder, Piece, encode
 from armnn_py.serializer.container import read_nodes, write_nodes
 from armnn_py.serializer.extension import encode_with_extension, read_extension
@@ -36,6 +37,7 @@ def deserialize(content: bytes) -> INetwork:
     content = bytes(content)
     if not looks_like_armnn(content):
         raise FormatError("this is not a .armnn file")
+    verify(content)
     decoder = Decoder(content)
     with collecting_once(decoder.layer_count()):
         if (extension := decoder.root_field("extension")) is not None:
@@ -77,4 +79,4 @@ def _pieces(network: INetwork, release: str | None, strict: bool) -> list[Piece]
             raise UnsupportedError(message)
         warnings.warn(message, ExtensionWarning, stacklevel=3)
     graph = write_nodes(translation.nodes, old=release is not None)
-    return encode(graph) if strict else encode_with_extension(graph, network)
+    return with_checksum(with_note(encode(graph)) if strict else encode_with_extension(graph, network))

@@ -21,6 +21,7 @@ import numpy as np
 from armnn_py import layers  # noqa: F401  (defines the built-in descriptors)
 from armnn_py.errors import FormatError, GraphError, UnsupportedError
 from armnn_py.graph import Array, DataType, Descriptor, INetwork, Layer, Origin, Quantization, TensorInfo
+from armnn_py.serializer.checksum import with_note
 from armnn_py.serializer.codec import Piece, encode
 from armnn_py.serializer.inference import infer_types
 from armnn_py.serializer.schema import Record
@@ -39,7 +40,7 @@ def encode_with_extension(graph: Record, network: INetwork) -> list[Piece]:
         "arrays": [{"data": write_data(array)} for array in describer.arrays],
         "seal": seal,
     }
-    pieces = encode(graph | {"extension": extension})
+    pieces = with_note(encode(graph | {"extension": extension}))
     # The last piece is a view of `seal`. It ties the description to the graph that it was written with.
     seal[:] = len(pieces[0]), zlib.crc32(pieces[0])
     return pieces

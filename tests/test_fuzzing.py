@@ -27,7 +27,9 @@ def tflite_files():
 
 
 def armnn_files():
-    return [ann.serialize(random_network(1, dtype, steps=2), strict=True) for dtype in ("float32", "uint8")]
+    """Without the checksum's mark, as Arm NN writes them, so that the damage reaches the reader."""
+    files = (ann.serialize(random_network(1, dtype, steps=2), strict=True) for dtype in ("float32", "uint8"))
+    return [content[:8] + bytes(12) + content[20:] for content in files]
 
 
 def onnx_files():

@@ -17,6 +17,7 @@ from tests.support.processes import python
 from tests.support.random_graphs import random_network
 
 FORMS = [{}, {"strict": True}, {"strict": True, "release": "20.08"}]
+MARK = range(8, 20)
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +102,22 @@ def test_a_truncated_file_is_an_error(digits, options):
 
 
 @pytest.mark.parametrize("options", FORMS)
-def test_a_damaged_file_loads_or_is_an_error(digits, options):
+def test_one_flipped_bit_never_changes_a_network(digits, options):
+    content, rng = ann.serialize(digits, **options), np.random.default_rng(0)
+    for position in [*range(32), *rng.integers(32, len(content), 300), *range(-16, 0)]:
+        damaged = bytearray(content)
+        damaged[position] ^= 1 << rng.integers(8)
+        if options and position in MARK:
+            # Without its mark, a strict file is like one of Arm NN's own, and all that it says is intact.
+            assert ann.serialize(ann.load(damaged)) == ann.serialize(ann.load(content))
+        else:
+            with pytest.raises(ann.FormatError):
+                ann.load(damaged)
+
+
+@pytest.mark.parametrize("options", FORMS)
+def test_a_damaged_file_without_a_checksum_loads_or_is_an_error(digits, options, monkeypatch):
+    monkeypatch.setattr("armnn_py.serializer.api.verify", lambda content: None)
     rng, refused = np.random.default_rng(0), 0
     for network in (digits, random_network(2, "float32"), random_network(5, "uint8")):
         content = ann.serialize(network, **options)

@@ -1,4 +1,4 @@
-"""Files that version 0.1.0 wrote, which every later version must open. Add to them; never write them again."""
+"""Files that earlier versions wrote, which every later version must open. Add to them; never write them again."""
 
 import enum
 import json
@@ -14,9 +14,10 @@ from armnn_py.serializer.extension import descriptor_types, field_types, type_na
 from tests.support.graphs import assert_close
 
 FIXTURES = Path(__file__).with_name("fixtures")
+CHECKSUMMED = ["digits-checksum", "digits-checksum-strict"]
 
 
-@pytest.mark.parametrize("name", ["digits", "digits-strict", "digits-20.08-strict", "beyond-arm-nn"])
+@pytest.mark.parametrize("name", ["digits", "digits-strict", "digits-20.08-strict", "beyond-arm-nn", *CHECKSUMMED])
 def test_an_old_file_gives_its_old_results(name):
     """Each array holds two calls in a row, so that state counts."""
     model = ann.compile(ann.load(FIXTURES / f"{name}.armnn"), backends=["CpuRef"])
@@ -24,6 +25,14 @@ def test_an_old_file_gives_its_old_results(name):
     for call in range(2):
         results = model(**{binding.name: data[binding.name][call] for binding in model.inputs})
         assert_close(results, [data[binding.name][call] for binding in model.outputs])
+
+
+@pytest.mark.parametrize("name", CHECKSUMMED)
+def test_an_old_file_is_still_checked(name):
+    content = bytearray((FIXTURES / f"{name}.armnn").read_bytes())
+    content[-100] ^= 1
+    with pytest.raises(ann.FormatError, match="weights or tables do not match their checksum"):
+        ann.load(content)
 
 
 def test_the_names_that_old_files_hold_still_exist():
