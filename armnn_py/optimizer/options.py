@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -12,6 +11,7 @@ from typing import Any, Self
 
 from armnn_py.backends import Backend, Settings, create_backend
 from armnn_py.backends.interface import check_flag
+from armnn_py.backends.usable_cpus import usable_cpus
 from armnn_py.errors import ArgumentError, BackendError
 from armnn_py.frozen import frozen_by_keyword
 from armnn_py.optimizer.passes import PASS_NAMES
@@ -31,7 +31,7 @@ class OptimizerOptions:
     shapes: Mapping[str, Sequence[int | None]] = field(default_factory=dict)
     """By input name: shapes in place of the model's own."""
     threads: int | None = None
-    """By default, as many as the CPUs that this process may use."""
+    """By default, as many as the CPUs that this process may use, within a container's quota."""
     exact: bool = False
     """Whether quantized results must have CpuRef's bits."""
     float16: bool = False
@@ -81,8 +81,7 @@ class OptimizerOptions:
 
     @property
     def settings(self) -> Settings:
-        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return Settings(int(self.threads or usable), self.exact, self.float16, self.cancellable)
+        return Settings(int(self.threads or usable_cpus()), self.exact, self.float16, self.cancellable)
 
 
 BackendChoice = Mapping[str, Backend[Any] | str]
