@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from armnn_py.errors import ArgumentError, Error, FormatError, UnsupportedError
+from armnn_py.forking import delays_forks
 from armnn_py.graph import INetwork
 from armnn_py.graph.limits import exhaustion_as_error
 
@@ -40,6 +41,7 @@ _FOREIGN = {
 
 
 @exhaustion_as_error("load the model")
+@delays_forks
 def load(source: ModelSource, *, signature: str | None = None) -> INetwork:
     """Reads a .tflite, .armnn, .onnx or NNAPI JSON model from a path or from bytes, whatever the file is called.
 
@@ -56,6 +58,7 @@ def load(source: ModelSource, *, signature: str | None = None) -> INetwork:
         raise type(error)(f"{source}: {error}") from None
 
 
+@delays_forks
 def save(network: INetwork, path: str | os.PathLike[str], *, release: str | None = None, strict: bool = False) -> None:
     """Writes a `.armnn` file. A save that fails leaves the old file whole, and another format's suffix is refused.
 
@@ -66,6 +69,7 @@ def save(network: INetwork, path: str | os.PathLike[str], *, release: str | None
     serializer.save(network, path, release=release, strict=strict)
 
 
+@delays_forks
 def serialize(network: INetwork, *, release: str | None = None, strict: bool = False) -> bytes:
     """The bytes that `save` would write."""
     from armnn_py import serializer
@@ -82,6 +86,7 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
         raise ArgumentError(f"{path!r} is not a path: {error}") from None
 
 
+@delays_forks
 def model_format(content: bytes) -> str:
     """One of "TFLite", "ONNX", "Arm NN" and "NNAPI". For anything else, the error says what the content is."""
     if content[4:8] == b"TFL3":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from armnn_py.backends.interface import INTERFACE_VERSION, Backend, Device, Settings
 from armnn_py.errors import ArgumentError, BackendError, Error, contained
+from armnn_py.forking import delays_forks
 from armnn_py.frozen import frozen
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ def unregister_backend(backend_id: str) -> None:
         raise ArgumentError(f"no backend was registered as {backend_id!r}")
 
 
+@delays_forks
 def create_backend(backend_id: str, settings: Settings, options: Mapping[str, Any]) -> Backend[Any]:
     """Raises `BackendError` if there is no such backend or it cannot start here."""
     kind = _find(backend_id)
@@ -73,6 +75,7 @@ class BackendStatus:
         return bool(self.devices) and self.devices[0].is_accelerator
 
 
+@delays_forks
 def list_backends() -> list[BackendStatus]:
     """Tries to start every known backend."""
     return [_status(backend_id, source) for backend_id, source in _sources().items()]

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
 
 import numpy as np
 import numpy.typing as npt
 
+from armnn_py.forking import cached_property
 from armnn_py.frozen import frozen
 from armnn_py.graph import Array, DataType, Quantization, TensorInfo
 from armnn_py.graph.tensor import round_half_away

@@ -18,6 +18,7 @@ from armnn_py.export.compiler import image_of, live_bytes, optimized
 from armnn_py.export.entry import object_file
 from armnn_py.export.header import header
 from armnn_py.export.interface import Interface
+from armnn_py.forking import delays_forks
 from armnn_py.graph import INetwork
 from armnn_py.optimizer import OptimizerOptions
 
@@ -34,6 +35,7 @@ class Exported:
     """The size of the largest set of the model's tensors that are alive at once."""
 
 
+@delays_forks
 def export(
     network: INetwork,
     folder: str | os.PathLike[str],

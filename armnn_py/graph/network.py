@@ -9,6 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from armnn_py.errors import ArgumentError, Error, GraphError
+from armnn_py.forking import delays_forks
 from armnn_py.graph.descriptor import Descriptor
 from armnn_py.graph.layer import D, InputSlot, Layer, OutputSlot, is_a, topological_order
 from armnn_py.graph.limits import check_limit
@@ -210,6 +211,7 @@ class INetwork:
         twin.__setstate__(self.__getstate__())
         return twin
 
+    @delays_forks
     def to_networkx(self) -> networkx.MultiDiGraph[Layer[Any]]:
         """Layers as nodes, with `name` and `kind`; connections as edges, with `output`, `input` and `info`."""
         import networkx

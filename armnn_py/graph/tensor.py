@@ -7,13 +7,13 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 from armnn_py.errors import GraphError
+from armnn_py.forking import cached_property
 
 Array: TypeAlias = npt.NDArray[Any]
 Extents: TypeAlias = tuple[int | None, ...]

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from armnn_py.errors import GraphError
+from armnn_py.forking import cached_property
 from armnn_py.frozen import frozen
 from armnn_py.graph import Descriptor, INetwork, Operand, OutputSlot, Shape, State, TensorInfo
 from armnn_py.layers.shapes import product, require, unknown

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from operator import index as whole_number
 from typing import Any
 
@@ -15,6 +15,7 @@ from armnn_py.converters.tflite.importer import convert_entry
 from armnn_py.converters.tflite.model import Subgraph
 from armnn_py.converters.tflite.tensors import Tensor
 from armnn_py.errors import Error
+from armnn_py.forking import cached_property
 from armnn_py.graph import Array, INetwork, OutputSlot, State
 from armnn_py.lite.details import holds_numbers
 from armnn_py.lite.engine import Engine

@@ -5,11 +5,13 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
+from armnn_py.forking import delays_forks
 from armnn_py.lite.delegates import NnApiDelegate
 from armnn_py.lite.errors import ArgumentError, UnsupportedError
 from armnn_py.lite.options import Options, TfLiteRuntime
 
 
+@delays_forks
 def system_runtime(options: Options) -> Any | None:
     """LiteRT's interpreter module, if that is the runtime to use."""
     if options.runtime is TfLiteRuntime.FROM_APPLICATION_ONLY:

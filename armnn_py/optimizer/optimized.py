@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from armnn_py.backends import Backend, Group, Subgraph
 from armnn_py.errors import ArgumentError, GraphError
+from armnn_py.forking import cached_property, delays_forks
 from armnn_py.frozen import frozen
 from armnn_py.graph import INetwork, Layer, Origin, Shape, State, joined_name
 from armnn_py.graph.collection import collecting_once
@@ -157,6 +157,7 @@ class OptimizedNetwork:
             yield from map(str, border.after)
 
 
+@delays_forks
 def optimize(network: INetwork, backends: Sequence[str] | None = None, **options: Any) -> OptimizedNetwork:
     """Rewrites a copy of the network and places its layers. Unknown input extents count as 1.
 
@@ -193,6 +194,7 @@ def nominal_shapes(network: INetwork) -> list[tuple[int, ...] | None]:
 
 
 @exhaustion_as_error("optimize the model")
+@delays_forks
 def optimize_for(
     network: INetwork,
     shapes: Sequence[Shape],

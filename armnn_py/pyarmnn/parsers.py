@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, BinaryIO, ClassVar, TypeAlias
 
 from armnn_py import files, graph
 from armnn_py.atomic import write_file
+from armnn_py.forking import cached_property
 from armnn_py.layers.control import result_types
 from armnn_py.optimizer import optimize
 from armnn_py.optimizer.optimized import nominal_shapes

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from armnn_py.forking import lock
 from armnn_py.runtime.profiler import LayerProfiler
 
 # Scripts tell a workload's backend by how its name starts.
@@ -27,7 +27,7 @@ class IProfiler:
     def __init__(self) -> None:
         self.layers = LayerProfiler(trace_events=0)
         self._enabled = False
-        self._turn = threading.Lock()
+        self._turn = lock()
         self._inferences: list[float] = []
         self._workloads: dict[tuple[str, str, str, int], list[float]] = {}
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import itertools
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from armnn_py.forking import lock
 from armnn_py.graph import Array
 from armnn_py.pyarmnn.descriptors import Attributes
 from armnn_py.pyarmnn.errors import ArmNnError, as_runtime_errors, check_type
@@ -51,7 +51,7 @@ class _Loaded:
         self.profiler = IProfiler()
         self._model = self._compile(profiled=False)
         self._profiled = False
-        self._switching = threading.Lock()
+        self._switching = lock()
         self.inputs = dict(zip(optimized.bound.input_ids, self._model.inputs, strict=True))
 
     def _compile(self, profiled: bool) -> Model:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-import threading
 
 from armnn_py.backends import RunControl
 from armnn_py.errors import ArgumentError
+from armnn_py.forking import lock
 from armnn_py.frozen import frozen_by_keyword
 from armnn_py.graph import Array
 from armnn_py.optimizer import BackendChoice, OptimizerOptions
@@ -36,9 +36,9 @@ class Context:
         self.backends = backends
         self.telemetry = None if profiler is None else Telemetry(profiler)
         self.state: dict[str, Array] = {}
-        self.turn = threading.RLock()
+        self.turn = lock()
         """Held while the state is in use."""
-        self._switching = threading.RLock()
+        self._switching = lock()
         self._flag = ctypes.c_int32(0)
         self.control = RunControl(self._flag, self.telemetry)
         """What a run takes as it starts."""

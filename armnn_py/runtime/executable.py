@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from armnn_py.backends import BufferHandle, RunControl, Workload
 from armnn_py.errors import BackendError
+from armnn_py.forking import delays_forks
 from armnn_py.graph import Array, INetwork, OutputSlot, State, StateUpdate
 from armnn_py.graph.limits import exhaustion_as_error
 from armnn_py.layers.control import result_slots
@@ -32,6 +33,7 @@ def updates(network: INetwork) -> dict[str, OutputSlot]:
 
 
 @exhaustion_as_error("build the model")
+@delays_forks
 def build(optimized: OptimizedNetwork, telemetry: Telemetry | None, new_arrays: bool = True) -> Run:
     """A function that runs the stages in order. Without `new_arrays`, a result may be an input or a constant."""
     network, runs = optimized.network, _build_stages(optimized, telemetry)

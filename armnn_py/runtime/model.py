@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
@@ -13,6 +12,7 @@ import numpy as np
 
 from armnn_py.backends import RunControl
 from armnn_py.errors import ArgumentError, ExecutionError, GraphError, LimitError
+from armnn_py.forking import delays_forks, lock
 from armnn_py.graph import Array, INetwork, Shape, State, TensorInfo, format_shape
 from armnn_py.graph.collection import collecting_once
 from armnn_py.graph.network import checked_network
@@ -48,7 +48,7 @@ class Model:
         _check_updates(network)
         for key, initial in self._initial.items():
             self._context.state.setdefault(key, initial)
-        self._compiling = threading.Lock()
+        self._compiling = lock()
         self._compiled: dict[Types, _Compiled] = {}
         self._clock = itertools.count()
         self._latest: _Compiled | None = None
@@ -175,6 +175,7 @@ def _check_updates(network: INetwork) -> None:
             raise GraphError(f"state {key!r} is {kept[key]}, but its update is {slot.info}")
 
 
+@delays_forks
 def compile(network: INetwork, backends: Sequence[str] | None = None, **options: Any) -> Model:
     """Optimizes a network and loads it on the first of `backends` that takes each layer.
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from armnn_py.atomic import write_file
 from armnn_py.errors import ArgumentError
+from armnn_py.forking import lock
 from armnn_py.runtime.telemetry import Step, TelemetryProfiler
 
 
@@ -33,7 +34,7 @@ class LayerProfiler(TelemetryProfiler):
     def __init__(self, trace_events: int = 200_000) -> None:
         if not isinstance(trace_events, int) or trace_events < 0:
             raise ArgumentError(f"trace_events must be a whole number from 0 up, not {trace_events!r}")
-        self._lock = threading.Lock()
+        self._lock = lock()
         self._thread = threading.local()
         self._rows: dict[tuple[str, str, str, int, int], LayerTime] = {}
         self._events: deque[tuple[Step, int, float, float, bool]] = deque(maxlen=trace_events)

@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from armnn_py.backends.lowering.expressions import Expr, constant, load
 from armnn_py.backends.lowering.kernels import Dot, Map, Store
 from armnn_py.backends.lowering.views import Buffer, View, axis_groups
 from armnn_py.backends.memory import aligned
+from armnn_py.forking import cached_property
 from armnn_py.graph import Array, DataType
 
 _MOST_ROWS = 8

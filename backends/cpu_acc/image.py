@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from copy import copy
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.lowering import Program
 from armnn_py.backends.lowering.views import Buffer
 from armnn_py.backends.memory import aligned, plan_memory
+from armnn_py.forking import cached_property
 from armnn_py.graph import Array, DataType
 
 SLACK = 256

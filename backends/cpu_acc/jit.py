@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import sys
-import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -18,6 +16,7 @@ import numpy as np
 from armnn_py.backends.cache import cached
 from armnn_py.backends.cpu_acc.cpus import Cpu
 from armnn_py.errors import BackendError
+from armnn_py.forking import delays_forks
 from armnn_py.graph import Array
 
 ALIGNMENT = 64
@@ -30,14 +29,6 @@ def aligned_bytes(size: int) -> Array:
     block = np.zeros(size + ALIGNMENT, np.uint8)
     start = -block.ctypes.data % ALIGNMENT
     return block[start : start + size]
-
-
-# llvmlite holds a lock during each call. A child forked meanwhile would inherit it held, so a fork waits its turn.
-_USING_LLVM = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_USING_LLVM.acquire, after_in_parent=_USING_LLVM.release, after_in_child=_USING_LLVM.release
-    )
 
 
 @cache
@@ -117,20 +108,20 @@ def _objects(cpu: Cpu, modules: Sequence[Module]) -> Iterator[bytes]:
 class Library:
     """Modules linked into this process, until the library is collected."""
 
+    @delays_forks
     def __init__(self, cpu: Cpu, modules: Sequence[Module]) -> None:
-        with _USING_LLVM:
-            self._engine = _llvm().create_mcjit_compiler(parse("", cpu), target_machine(cpu))
-            for code in _objects(cpu, modules):
-                self._engine.add_object_file(_llvm().ObjectFileRef.from_data(code))
-            self._engine.finalize_object()
+        self._engine = _llvm().create_mcjit_compiler(parse("", cpu), target_machine(cpu))
+        for code in _objects(cpu, modules):
+            self._engine.add_object_file(_llvm().ObjectFileRef.from_data(code))
+        self._engine.finalize_object()
         # In a garbage cycle the module's context could be finalized before the engine that still uses it.
         weakref.finalize(self, _close, self._engine).atexit = False
 
+    @delays_forks
     def address(self, name: str) -> int:
-        with _USING_LLVM:
-            return int(self._engine.get_function_address(name))
+        return int(self._engine.get_function_address(name))
 
 
+@delays_forks
 def _close(engine: Any) -> None:
-    with _USING_LLVM:
-        engine.close()
+    engine.close()

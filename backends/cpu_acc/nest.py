@@ -6,7 +6,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
 
 from armnn_py.backends.cpu_acc.builder import Function, Index, Value
 from armnn_py.backends.cpu_acc.driver import StepField
@@ -15,6 +14,7 @@ from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.lowering.expressions import Expr, Op, nodes
 from armnn_py.backends.lowering.kernels import Kernel, Store
 from armnn_py.backends.lowering.views import Buffer, View
+from armnn_py.forking import cached_property
 
 _SHORTEST_TASK = 128
 """In elements. Finding a line from its number takes a division."""

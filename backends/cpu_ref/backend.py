@@ -10,6 +10,7 @@ import numpy as np
 from armnn_py.backends.cpu_ref.kernel import FUNCTIONS, Function, Result, Tensor
 from armnn_py.backends.interface import Backend, Refusal, RunControl, Subgraph, Workload
 from armnn_py.errors import Error, ExecutionError, GraphError, LimitError
+from armnn_py.forking import delays_forks
 from armnn_py.graph import Array, Layer, OutputSlot, TensorInfo
 from armnn_py.graph.limits import check_limit
 
@@ -49,6 +50,7 @@ class _Interpreter(Workload):
         return [np.array(values[slot], order="C") for slot in self._subgraph.outputs]
 
 
+@delays_forks
 def evaluate(layer: Layer[Any], inputs: Sequence[Array | None]) -> list[Array]:
     """The layer's results for these inputs, whose shapes need not be the ones inferred."""
     tensors = [

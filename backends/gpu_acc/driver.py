@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -17,6 +16,7 @@ from armnn_py.backends.gpu_acc.hardware import Hardware
 from armnn_py.backends.gpu_acc.source import Code, Launch, program_source
 from armnn_py.backends.lowering.views import Buffer
 from armnn_py.errors import BackendError, Error
+from armnn_py.forking import lock
 from armnn_py.graph import Array
 
 Place = tuple[cl.Buffer, int]
@@ -33,7 +33,7 @@ class Driver:
     """Every model on a device shares one, so that they can pass buffer handles to each other."""
 
     _open: ClassVar[dict[tuple[int, int], Driver]] = {}
-    _opening = threading.Lock()
+    _opening = lock()
     _process: ClassVar[int | None] = None
 
     @classmethod

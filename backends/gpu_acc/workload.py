@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -25,6 +24,7 @@ from armnn_py.backends.lowering.kernels import Kernel
 from armnn_py.backends.lowering.views import Buffer
 from armnn_py.backends.memory import plan_memory
 from armnn_py.errors import ExecutionError
+from armnn_py.forking import lock
 from armnn_py.graph import Array, Descriptor, TensorInfo
 
 BACKEND_ID = "GpuAcc"
@@ -75,7 +75,7 @@ class DeviceWorkload(Workload):
             set_arguments(kernel, launch, self._places)
         self._bound_elsewhere = False
         self._groups: Sequence[Group] = ()
-        self._turn = threading.Lock()
+        self._turn = lock()
 
     def _allocate(self, launches: Sequence[Launch]) -> dict[Buffer, Place]:
         """Intermediates share one block. What crosses the border has its own, so that a handle can stand in for it."""

@@ -8,12 +8,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
 from armnn_py.backends.interface import Group
 from armnn_py.backends.lowering.expressions import Expr, Op, nodes, rewritten
 from armnn_py.backends.lowering.views import Buffer, View
+from armnn_py.forking import cached_property
 from armnn_py.graph import DataType
 
 

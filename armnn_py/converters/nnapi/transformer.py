@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from armnn_py import runtime
@@ -14,6 +13,7 @@ from armnn_py.converters.nnapi.json_form import from_json
 from armnn_py.converters.nnapi.model import Model, memory_of
 from armnn_py.converters.nnapi.subgraph import SubgraphConversion
 from armnn_py.errors import ArgumentError, Error, FormatError
+from armnn_py.forking import cached_property
 from armnn_py.graph import Constant, INetwork, Layer
 from armnn_py.graph.limits import check_limit
 from armnn_py.layers.control import reshaped

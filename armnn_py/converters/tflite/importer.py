@@ -11,6 +11,7 @@ from armnn_py.converters.tflite.operators.control import callees
 from armnn_py.converters.tflite.scope import Resources, Scope
 from armnn_py.converters.tflite.subgraph import convert_subgraph
 from armnn_py.errors import ArgumentError, FormatError, GraphError, UnsupportedError
+from armnn_py.forking import delays_forks
 from armnn_py.graph import INetwork, OutputSlot
 
 
@@ -37,6 +38,7 @@ def _name_of(index: int, names: Mapping[str, int], default: str) -> str:
     return next((name for name, named in names.items() if named == index), default)
 
 
+@delays_forks
 def convert_entry(model: Model, subgraph: Subgraph) -> INetwork:
     """The network whose inputs and outputs are the subgraph's."""
     names = [operator.name for reached in _reachable(model, subgraph) for operator in reached.operators]

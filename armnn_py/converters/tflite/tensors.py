@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from armnn_py.converters.tflite.flatbuffer import Table
 from armnn_py.errors import FormatError, GraphError, UnsupportedError
+from armnn_py.forking import cached_property
 from armnn_py.graph import Array, DataType, DimensionMetadata, Quantization, Sparsity, TensorInfo
 
 _TYPE_NAMES = (
