@@ -69,6 +69,7 @@ def _pieces(network: INetwork, release: str | None, strict: bool) -> list[Piece]
 
     if release not in (None, _OLD_RELEASE):
         raise ArgumentError(f"release must be {_OLD_RELEASE!r}, or left out for the newest, not {release!r}")
+    network = _needed(network)
     translation = translate(network, old=release is not None)
     if gaps := list(dict.fromkeys(translation.gaps)):
         more = [f"and {len(gaps) - _GAPS_SHOWN} more"] if len(gaps) > _GAPS_SHOWN else []
@@ -80,3 +81,12 @@ def _pieces(network: INetwork, release: str | None, strict: bool) -> list[Piece]
         warnings.warn(message, ExtensionWarning, stacklevel=3)
     graph = write_nodes(translation.nodes, old=release is not None)
     return with_checksum(with_note(encode(graph)) if strict else encode_with_extension(graph, network))
+
+
+def _needed(network: INetwork) -> INetwork:
+    from armnn_py.optimizer.passes.dead_layers import without_dead_layers
+
+    needed = without_dead_layers(network)
+    if needed is not network and all(layer.outputs for layer in needed.layers):
+        raise GraphError("the network has no outputs, so none of its layers would be saved; call add_output first")
+    return needed

@@ -77,9 +77,50 @@ def test_wrong_arguments_are_explained(digits, tmp_path):
     with pytest.raises(ann.ArgumentError, match="expected an INetwork"):
         ann.serialize("model.tflite")
     unfinished = ann.INetwork()
-    unfinished.add(layers.Softmax(), name="loose")
+    loose = unfinished.add(layers.Softmax(), name="loose")
+    with pytest.raises(ann.GraphError, match="has no outputs"):
+        ann.serialize(unfinished)
+    unfinished.add_output(loose)
     with pytest.raises(ann.GraphError, match="'loose' is not connected"):
         ann.serialize(unfinished)
+
+
+def with_dead_end(network):
+    """Arm NN has no float64, and nothing reads the result."""
+    network = network.copy()
+    wide = network.add(layers.Cast(ann.DataType.FLOAT64), network.inputs[0])
+    network.add(layers.ElementwiseBinary(layers.BinaryOperation.ADD), wide, np.float64([1]))
+    return network
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", FORMS)
+def test_layers_that_no_output_needs_are_not_saved(options):
+    plain = one_layer(layers.Softmax(), info((1, 4)))
+    network = with_dead_end(plain)
+    before = str(network)
+    assert ann.serialize(network, **options) == ann.serialize(plain, **options)
+    assert str(network) == before
+
+
+@pytest.mark.filterwarnings("ignore::armnn_py.serializer.ExtensionWarning")
+def test_nor_are_those_of_a_child_network():
+    def choosing(branch):
+        return one_layer(layers.If(branch, branch), info((), "bool"), info((1, 4)))
+
+    plain = one_layer(layers.Softmax(), info((1, 4)))
+    assert ann.serialize(choosing(with_dead_end(plain))) == ann.serialize(choosing(plain))
+
+
+@pytest.mark.filterwarnings("ignore::armnn_py.serializer.ExtensionWarning")
+def test_an_unread_input_and_a_state_that_no_output_needs_are_saved():
+    network = one_layer(layers.Softmax(), info((1, 4)))
+    network.add_input(info((1,)), "unread")
+    count = network.add_state(np.float32([0]), "count")
+    network.update_state("count", network.add(layers.ElementwiseBinary(layers.BinaryOperation.ADD), count, [1.0]))
+    model = ann.compile(ann.load(ann.serialize(with_dead_end(network))), ["CpuRef"])
+    model(np.zeros((1, 4)), unread=[0.0])
+    assert model.state["count"] == [1]
 
 
 def test_an_empty_network_survives():

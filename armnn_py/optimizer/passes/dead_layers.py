@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import fields, replace
+from functools import cache
 from typing import Any
 
 from armnn_py.graph import INetwork, Input, Layer, State, is_a
@@ -20,9 +22,36 @@ def remove_if_unused(layers: Iterable[Layer[Any]]) -> list[Layer[Any]]:
     pending, removed = list(layers), []
     while pending:
         layer = pending.pop()
-        unused = layer.outputs and not any(slot.use_count for slot in layer.outputs)
-        if unused and layer in layer.network and not is_a(layer, (Input, State)):
+        if layer in layer.network and _is_dead(layer):
             pending += [source.layer for source in layer.sources if source is not None]
             layer.network.remove(layer)
             removed.append(layer)
     return removed[::-1]
+
+
+def without_dead_layers(network: INetwork) -> INetwork:
+    """A copy in which child networks have none either, or the network itself if nothing is dead.
+
+    Inputs, states and their updates stay, because a caller passes the first and can look at the others.
+    """
+
+    @cache
+    def pruned(network: INetwork) -> INetwork:
+        children = (child for layer in network.layers for child in layer.descriptor.children)
+        if not any(map(_is_dead, network.layers)) and all(pruned(child) is child for child in children):
+            return network
+        network = network.copy()
+        remove_dead_layers(network)
+        for layer in network.layers:
+            if layer.descriptor.children:
+                held = {each.name: getattr(layer.descriptor, each.name) for each in fields(layer.descriptor)}
+                changes = {name: pruned(value) for name, value in held.items() if isinstance(value, INetwork)}
+                layer.descriptor = replace(layer.descriptor, **changes)
+        return network
+
+    return pruned(network)
+
+
+def _is_dead(layer: Layer[Any]) -> bool:
+    unused = bool(layer.outputs) and not any(slot.use_count for slot in layer.outputs)
+    return unused and not is_a(layer, (Input, State))
