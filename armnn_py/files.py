@@ -53,7 +53,7 @@ def load(source: ModelSource, *, signature: str | None = None) -> INetwork:
         raise ArgumentError(f"a model is loaded from a path or from bytes, not from {type(source).__name__}")
     content = read_file(source)
     try:
-        return _parse(content, Path(source).parent, signature)
+        return _parse(content, Path(source), signature)
     except Error as error:
         raise type(error)(f"{source}: {error}") from None
 
@@ -105,7 +105,7 @@ def model_format(content: bytes) -> str:
     raise FormatError("this is not a TFLite, ONNX, Arm NN or NNAPI model")
 
 
-def _parse(content: bytes, folder: Path | None, signature: str | None) -> INetwork:
+def _parse(content: bytes, path: Path | None, signature: str | None) -> INetwork:
     """Each reader is imported only when its format turns up, to keep start-up short."""
     found = model_format(content)
     if found == "TFLite":
@@ -115,7 +115,7 @@ def _parse(content: bytes, folder: Path | None, signature: str | None) -> INetwo
     if found == "ONNX":
         from armnn_py.converters import onnx
 
-        return onnx.convert(content, folder)
+        return onnx.convert(content, path)
     if found == "NNAPI":
         from armnn_py.converters import nnapi
 

@@ -10,6 +10,7 @@ import numpy.typing as npt
 
 from armnn_py.errors import ArgumentError, Error, GraphError
 from armnn_py.forking import delays_forks
+from armnn_py.graph.defaults import Defaults
 from armnn_py.graph.descriptor import Descriptor
 from armnn_py.graph.layer import D, InputSlot, Layer, OutputSlot, is_a, topological_order
 from armnn_py.graph.limits import check_limit
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = OutputSlot | Layer[Any] | npt.ArrayLike | None
 """What can feed an input slot: a slot, a layer with one output, an array that becomes a constant, or nothing."""
+_DefaultsOfLayers: TypeAlias = tuple[Defaults, list[tuple[Any, ...]]]
+"""With the layers as they were when the defaults were set."""
 
 
 class _Share(NamedTuple):
@@ -56,6 +59,7 @@ class INetwork:
         self.constant_bytes = 0
         """The dense size of the constants, with those of child networks."""
         self._binding_ids: dict[type[Descriptor], set[int]] = {Input: set(), Output: set()}
+        self._defaults: _DefaultsOfLayers | None = None
 
     @property
     def layers(self) -> list[Layer[Any]]:
@@ -74,6 +78,15 @@ class INetwork:
     def outputs(self) -> list[Layer[Output]]:
         """The output layers, by ascending binding id: the order of a call's results."""
         return sorted(self.layers_of(Output), key=lambda layer: layer.descriptor.binding_id)
+
+    @property
+    def defaults(self) -> Defaults | None:
+        """The inputs that have default values. An edit makes constants of them, as the importer cannot repeat it."""
+        return self._defaults[0] if self._defaults and self._defaults[1] == self.__getstate__() else None
+
+    @defaults.setter
+    def defaults(self, defaults: Defaults | None) -> None:
+        self._defaults = defaults and (defaults, self.__getstate__())
 
     def __contains__(self, layer: Layer[Any]) -> bool:
         return layer in self._layers
@@ -207,7 +220,7 @@ class INetwork:
 
     def copy(self) -> INetwork:
         """An independent graph. Descriptors, and so constants and child networks, are immutable and shared."""
-        twin = INetwork()
+        twin = _empty(self._defaults)
         twin.__setstate__(self.__getstate__())
         return twin
 
@@ -242,7 +255,7 @@ class INetwork:
         ]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return INetwork, (), self.__getstate__()
+        return _empty, (self._defaults,), self.__getstate__()
 
     def __setstate__(self, rows: list[tuple[Any, ...]]) -> None:
         layers = [Layer(self, descriptor, name, len(sources)) for descriptor, name, _, sources, _ in rows]
@@ -283,6 +296,12 @@ class INetwork:
             raise GraphError(f"input '{operand.name}' of {operand.layer}: {error}") from None
         constant.connect(operand)
         return constant.layer
+
+
+def _empty(defaults: _DefaultsOfLayers | None) -> INetwork:
+    network = INetwork()
+    network._defaults = defaults
+    return network
 
 
 def checked_network(value: object) -> INetwork:

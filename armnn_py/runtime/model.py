@@ -40,7 +40,9 @@ class Model:
     """A compiled network. Call it with arrays, by position or by name, from any number of threads."""
 
     def __init__(self, network: INetwork, options: CompileOptions, context: Context | None = None) -> None:
+        self._defaults = defaults = network.defaults
         self._network = network = with_input_shapes(network, options.shapes)
+        network.defaults = defaults
         self._options = options
         self._context = context or Context(open_backends(options), options.profiler)
         self._initial = {layer.descriptor.key: layer.descriptor.initial for layer in network.layers_of(State)}
@@ -54,6 +56,10 @@ class Model:
         self._latest: _Compiled | None = None
 
         self.inputs = tuple(Binding(each.name, each.descriptor.binding_id, each.output.info) for each in network.inputs)
+        first_id = max((binding.binding_id for binding in self.inputs), default=-1) + 1
+        optional = enumerate(defaults.types.items() if defaults else (), first_id)
+        self.optional_inputs = tuple(Binding(name, binding_id, info) for binding_id, (name, info) in optional)
+        self._variants: dict[tuple[str, ...], Model] = {}
         self._fixed = all(
             slot.info.is_static for slot in (*(x.output for x in network.inputs), *states(network).values())
         )
@@ -73,6 +79,11 @@ class Model:
 
     def __call__(self, /, *arrays: Any, **named: Any) -> tuple[Array, ...]:
         if named or len(arrays) != len(self.inputs):
+            if given := tuple(binding.name for binding in self.optional_inputs if binding.name in named):
+                variant = self._variant(given)
+                results = variant(*arrays, **named)
+                self._latest = variant._latest
+                return results
             arrays = in_order(self.inputs, arrays, named)
         context = self._context
         control = context.control
@@ -82,6 +93,19 @@ class Model:
             results = self._run((*arrays, *map(context.state.get, self._state_keys)), control)
             context.state.update(zip(self._update_keys, results[len(self.outputs) :]))  # noqa: B905
         return results[: len(self.outputs)]
+
+    @delays_forks
+    def _variant(self, given: tuple[str, ...]) -> Model:
+        """The model that takes these optional inputs too. It shares this one's state."""
+        assert self._defaults is not None
+        with self._compiling:
+            variant = self._variants.pop(given, None)
+            if variant is None:
+                variant = Model(self._defaults.network_taking(given), self._options, self._context)
+                if len(self._variants) == self._options.kept_shapes:
+                    del self._variants[next(iter(self._variants))]
+            self._variants[given] = variant
+            return variant
 
     def _run(self, arrays: Sequence[Any], control: RunControl) -> tuple[Array, ...]:
         # Arrays like those of an earlier call need no further checks; small models feel every microsecond here.

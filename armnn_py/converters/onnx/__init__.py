@@ -11,8 +11,8 @@ from armnn_py.graph import INetwork
 __all__ = ["convert"]
 
 
-def convert(content: bytes, folder: Path | None = None) -> INetwork:
-    """The network of an .onnx file. External data is read from inside `folder`, and from nowhere else."""
+def convert(content: bytes, path: Path | None = None) -> INetwork:
+    """The network of an .onnx file. External data is read only from the folder of `path`, or of what it links to."""
     if find_spec("onnx") is None:
         raise UnsupportedError(
             'reading an ONNX model needs the onnx package: run `pip install ".[onnx]"` in your clone of armnn-py'
@@ -20,4 +20,4 @@ def convert(content: bytes, folder: Path | None = None) -> INetwork:
     from armnn_py.converters.onnx.importer import import_model
     from armnn_py.converters.onnx.model import Model
 
-    return import_model(Model(content, folder))
+    return import_model(Model(content, path))

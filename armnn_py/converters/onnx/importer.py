@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import onnx
@@ -31,8 +33,9 @@ from armnn_py.converters.onnx.model import (
 from armnn_py.converters.onnx.node import CONVERTERS, Item, Node
 from armnn_py.converters.onnx.quantized import finish
 from armnn_py.converters.onnx.values import Value, ValueBuilder
-from armnn_py.errors import FormatError, UnsupportedError
-from armnn_py.graph import INetwork, Origin
+from armnn_py.errors import Error, FormatError, UnsupportedError
+from armnn_py.graph import INetwork, Origin, TensorInfo
+from armnn_py.graph.defaults import Defaults
 from armnn_py.graph.limits import check_limit
 
 # Only these mean the same for a widened constant as for the narrow one that the file stores.
@@ -43,22 +46,39 @@ _AHEAD_OF_THE_STANDARD = {"LayerNormalization", "SimplifiedLayerNormalization"}
 
 def import_model(model: Model) -> INetwork:
     refuse_missing("ONNX", list(_missing(model, model.graph.node, model.opsets, (), set())))
+    network = _network_taking(model, ())
+    if types := dict(_optional_inputs(model)):
+        network.defaults = Defaults(types, partial(_network_taking, model))
+    return network
+
+
+def _optional_inputs(model: Model) -> Iterator[tuple[str, TensorInfo]]:
+    """Until IR version 4, every initializer had to be listed as an input too, so that says nothing about it."""
+    stored = stored_tensors(model.graph) if model.ir_version >= 4 else {}
+    for value in model.graph.input:
+        if value.name in stored:
+            # One of a type that only a constant can have stays a constant.
+            with suppress(Error):
+                yield value.name, input_type(value)
+
+
+def _network_taking(model: Model, optional: Collection[str]) -> INetwork:
     try:
-        return _network(model, assumes_ranks=False)
+        return _network(model, optional, assumes_ranks=False)
     except UnknownRankError:
         # PyTorch writes squeeze(axis) as an If on the extent, whose branches differ in rank.
-        return _network(model, assumes_ranks=True)
+        return _network(model, optional, assumes_ranks=True)
 
 
-def _network(model: Model, assumes_ranks: bool) -> INetwork:
+def _network(model: Model, optional: Collection[str], assumes_ranks: bool) -> INetwork:
     scope = Scope(model, ValueBuilder(), model.opsets, itertools.count(1), assumes_ranks)
     stored = stored_tensors(model.graph)
-    for value in model.graph.input:
-        # Until IR version 4, every initializer had to be listed as an input too.
-        if value.name not in stored:
-            with scope.builder.data.converting(value.name, Origin(value.name)):
-                scope.define(value.name, scope.builder.input(input_type(value), value.name))
-    for value, result in zip(model.graph.output, scope.run(model.graph), strict=True):
+    declared = {value.name: value for value in model.graph.input}
+    required = [value for value in model.graph.input if value.name not in stored]
+    for value in [*required, *(declared[name] for name in optional)]:
+        with scope.builder.data.converting(value.name, Origin(value.name)):
+            scope.define(value.name, scope.builder.input(input_type(value), value.name))
+    for value, result in zip(model.graph.output, scope.run(model.graph, optional), strict=True):
         if not isinstance(result, Value) or result.narrow_type:
             raise UnsupportedError(f"output '{value.name}' is not a tensor of a supported type")
         scope.builder.data.network.add_output(result.slot, value.name)
@@ -137,11 +157,12 @@ class Scope:
         value = self.builder.constant(self.model.array(tensor), name=name)
         return replace(value, narrow_type=type_name(code)) if is_narrow(code) else value
 
-    def run(self, graph: onnx.GraphProto) -> list[Item]:
-        """Converts a graph whose inputs are defined, and returns its outputs."""
+    def run(self, graph: onnx.GraphProto, given: Collection[str] = ()) -> list[Item]:
+        """Converts a graph whose inputs are defined, and returns its outputs. Those `given` have no default."""
         for name, tensor in stored_tensors(graph).items():
-            with self.builder.data.converting(name, Origin(name, self.number)):
-                self.define(name, self.stored(tensor, name))
+            if name not in given:
+                with self.builder.data.converting(name, Origin(name, self.number)):
+                    self.define(name, self.stored(tensor, name))
         self._run_nodes(graph.node)
         results = [self[value.name] for value in graph.output]
         if None in results:

@@ -14,7 +14,7 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import TensorProto, numpy_helper
 
-from armnn_py.converters.conversion_data import ConversionData
+from armnn_py.converters.conversion_data import bytes_at
 from armnn_py.errors import FormatError, UnsupportedError
 from armnn_py.graph import Array, DataType, TensorInfo
 
@@ -143,12 +143,12 @@ def in_order(nodes: Sequence[onnx.NodeProto]) -> Iterator[tuple[int, onnx.NodePr
 class Model:
     """A parsed file, and the external data files that it has asked for so far."""
 
-    def __init__(self, content: bytes, folder: Path | None) -> None:
+    def __init__(self, content: bytes, path: Path | None) -> None:
         try:
             proto = onnx.ModelProto.FromString(content)
         except DecodeError:
             raise FormatError("the ONNX model is damaged or cut short") from None
-        self.graph = proto.graph
+        self.graph, self.ir_version = proto.graph, proto.ir_version
         self.opsets = opsets_of(proto.opset_import)
         self.functions = {(each.domain, each.name, each.overload): each for each in proto.functions}
         if not self.graph.output or not self.opsets:
@@ -157,9 +157,8 @@ class Model:
         if (opset := self.opsets.get("", known)) > known:
             advice = "; a newer onnx package knows more" if known < NEWEST_OPSET else ""
             raise UnsupportedError(f"the model uses opset {opset}, and the newest supported is {known}{advice}")
-        self._folder = folder
-        self._files = ConversionData()
-        self._pools: dict[str, int] = {}
+        self._path = path
+        self._files: dict[str, bytes] = {}
 
     def function_for(self, node: onnx.NodeProto) -> onnx.FunctionProto | None:
         return self.functions.get((node.domain, node.op_type, node.overload))
@@ -193,22 +192,22 @@ class Model:
     def _external(self, tensor: TensorProto) -> bytes:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = entries.get("location", "")
-        if location not in self._pools:
-            self._files.memory_pools.append(memoryview(self._read_file(location)))
-            self._pools[location] = len(self._pools)
-        pool, offset = self._pools[location], int(entries.get("offset", 0))
-        length = int(entries.get("length", max(self._files.memory_pools[pool].nbytes - offset, 0)))
+        if location not in self._files:
+            self._files[location] = self._read_file(location)
+        content, offset = memoryview(self._files[location]), int(entries.get("offset", 0))
+        length = int(entries.get("length", max(content.nbytes - offset, 0)))
         try:
-            return bytes(self._files.read(pool, offset, length))
+            return bytes(bytes_at(content, offset, length, "a file"))
         except FormatError as error:
             raise FormatError(f"external data file {location!r} is too short: {error}") from None
 
     def _read_file(self, location: str) -> bytes:
-        if self._folder is None:
+        if self._path is None:
             raise FormatError(f"its values are in the file {location!r}; load the model from its path, not from bytes")
         try:
-            path = (self._folder / location).resolve()
-            if not path.is_relative_to(self._folder.resolve()):
+            path = (self._path.parent / location).resolve()
+            # In the Hugging Face cache, the model and its data are both links into one other folder.
+            if not any(map(path.is_relative_to, (self._path.parent.resolve(), self._path.resolve().parent))):
                 raise FormatError(f"external data file {location!r} is, or links to, a file outside the model's folder")
             if not path.is_file():
                 raise FormatError(f"external data file {location!r} is missing from the model's folder")

@@ -163,6 +163,20 @@ def test_external_data_must_be_inside_the_models_folder(tmp_path, location, mess
         ann.load(path)
 
 
+@pytest.mark.parametrize("data", ["blobs/22", "snapshot/22", "other.bin"])
+def test_a_linked_model_may_have_its_data_where_it_leads(tmp_path, data):
+    path = save_with_external_data(tmp_path / "snapshot")
+    (tmp_path / "blobs").mkdir()
+    for link, target in ((path, "blobs/11"), (path.with_name("weights.bin"), data)):
+        link.rename(tmp_path / target)
+        link.symlink_to(f"../{target}")
+    if data == "other.bin":
+        with pytest.raises(ann.FormatError, match="outside"):
+            ann.load(path)
+    else:
+        np.testing.assert_allclose(ann.compile(ann.load(path))(X)[0], X @ W)
+
+
 def test_without_the_onnx_package_the_error_says_what_to_install(tmp_path):
     onnx.save(dense(), tmp_path / "model.onnx")
     script = "import sys; sys.modules['onnx'] = None; import armnn_py; armnn_py.load(sys.argv[1])"
