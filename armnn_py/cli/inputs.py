@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import io
 import os.path
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from armnn_py.cli.number_text import holds_numbers, listed_numbers
+from armnn_py.cli.options import text_of
 from armnn_py.cli.pictures import Preparation, picture_tensor
+from armnn_py.cli.saturation import quantized
 from armnn_py.errors import ArgumentError, Error, FormatError, contained
 from armnn_py.files import read_file
-from armnn_py.graph import Array, TensorInfo
+from armnn_py.graph import Array
 from armnn_py.runtime.arguments import Binding, checked
 
 _NPY, _NPZ = b"\x93NUMPY", b"PK\x03\x04"
-_NUMBERS = rb"[-+.,\deE\s]+"
 
 
 @dataclass
@@ -27,32 +28,43 @@ class Feed:
 
     arrays: list[Array] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    optional: dict[str, Array] = field(default_factory=dict)
+    """By name, for those of the optional inputs that were given."""
 
 
 def read_feed(
-    inputs: Sequence[Binding], arguments: Sequence[str] | None, preparation: Preparation | None = None
+    inputs: Sequence[Binding],
+    arguments: Sequence[str] | None,
+    preparation: Preparation | None = None,
+    optional: Sequence[Binding] = (),
 ) -> Feed:
-    """Each argument is FILE, for the next input without a value, or NAME=FILE. A .npz file may fill several."""
+    """Each argument is FILE, for the next input without a value, or NAME=FILE. A .npz file may fill several.
+
+    An `optional` input is filled only by its name.
+    """
     if not arguments:
         return random_feed(inputs)
+    required, inputs = len(inputs), [*inputs, *optional]
     names = [binding.name for binding in inputs]
     values: dict[int, Array] = {}
     notes = []
     # Named files go first, so that the others fill the inputs that remain.
     for name, path in sorted((split_argument(each, names) for each in arguments), key=lambda pair: pair[0] is None):
         free = {at: each for at, each in enumerate(inputs) if at not in values and name in (None, each.name)}
-        if not free:
-            raise ArgumentError(f"{path} is one file too many for the inputs {names}")
+        by_name = {at: free.pop(at) for at in list(free) if at >= required and name is None}
         content = read_file(path)
+        if not free and not (by_name and content.startswith(_NPZ)):
+            raise ArgumentError(f"{path} is one file too many for the inputs {names[:required]}")
         try:
-            for at, (array, note) in _file_values(content, free, preparation or Preparation()).items():
+            for at, (array, note) in _file_values(content, free, by_name, preparation or Preparation()).items():
                 values[at] = checked(inputs[at], array)
                 notes += [f"{names[at]}: {note}"] if note else []
         except Error as error:
             raise type(error)(f"{path}: {error}") from None
-    if missing := [name for at, name in enumerate(names) if at not in values]:
+    if missing := [name for at, name in enumerate(names[:required]) if at not in values]:
         raise ArgumentError(f"{', '.join(arguments)}: no value for {missing}; the inputs are {names}")
-    return Feed([values[at] for at in range(len(inputs))], notes)
+    given = {names[at]: array for at, array in values.items() if at >= required}
+    return Feed([values[at] for at in range(required)], notes, given)
 
 
 def split_argument(argument: str, names: Sequence[str]) -> tuple[str | None, Path]:
@@ -81,49 +93,44 @@ def random_feed(inputs: Sequence[Binding]) -> Feed:
     return Feed(arrays, ["no input was given, so the values are random"] if inputs else [])
 
 
-def _file_values(content: bytes, free: dict[int, Binding], preparation: Preparation) -> dict[int, tuple[Array, str]]:
-    first = min(free)
+def _file_values(
+    content: bytes, free: dict[int, Binding], by_name: dict[int, Binding], preparation: Preparation
+) -> dict[int, tuple[Array, str]]:
+    """The inputs in `by_name` take only an array that a .npz file has under their name."""
+    first = min(free or by_name)
     if content.startswith((_NPY, _NPZ)):
         # A damaged header or archive raises almost any kind of exception.
         with contained("NumPy cannot read this file", FormatError):
             loaded = np.load(io.BytesIO(content), allow_pickle=False)
-            arrays = {first: loaded} if content.startswith(_NPY) else _matched(dict(loaded), free)
-    elif re.fullmatch(_NUMBERS, content):
-        arrays = {first: _listed_numbers(content, free[first].info)}
-    else:
-        return {first: picture_tensor(content, free[first].info, preparation)}
-    return {at: _fitted(np.asarray(array), free[at], preparation) for at, array in arrays.items()}
+            arrays = {first: loaded} if content.startswith(_NPY) else _matched(dict(loaded), free, by_name)
+        return {at: _fitted(np.asarray(array), (free | by_name)[at], preparation) for at, array in arrays.items()}
+    if holds_numbers(text := text_of(content, errors="replace")):
+        array, notes = listed_numbers(text, free[first].info)
+        return {first: _fitted(array, free[first], preparation, *notes)}
+    return {first: picture_tensor(content, free[first].info, preparation)}
 
 
-def _listed_numbers(content: bytes, info: TensorInfo) -> Array:
-    """As ExecuteNetwork reads them: whole numbers are an integer input's stored values."""
-    words = content.replace(b",", b" ").split()
-    stored = not info.dtype.is_float and not re.search(rb"[.eE]", content)
-    try:
-        values = np.array(list(map(int if stored else float, words)), info.dtype.numpy if stored else float)
-        return values if info.shape is None else values.reshape([-1 if each is None else each for each in info.shape])
-    except (OverflowError, ValueError) as error:
-        raise ArgumentError(f"its {len(words)} numbers do not make a tensor of type {info}: {error}") from None
-
-
-def _matched(archive: dict[str, Array], free: dict[int, Binding]) -> dict[int, Array]:
+def _matched(archive: dict[str, Array], free: dict[int, Binding], by_name: dict[int, Binding]) -> dict[int, Array]:
     """By the inputs' names or positions. Other names would be a guess, unless there is only one array."""
     found = {
         at: archive[key] for at, each in free.items() for key in (f"arr_{at}", f"in{at}", each.name) if key in archive
     }
-    if not found and len(archive) != 1:
-        raise ArgumentError(f"none of its arrays {list(archive)} is named {[each.name for each in free.values()]}")
+    found |= {at: archive[each.name] for at, each in by_name.items() if each.name in archive}
+    if not found and (len(archive) != 1 or not free):
+        names = [each.name for each in (free | by_name).values()]
+        raise ArgumentError(f"none of its arrays {list(archive)} is named {names}")
     return found or {min(free): archive.popitem()[1]}
 
 
-def _fitted(array: Array, binding: Binding, preparation: Preparation) -> tuple[Array, str]:
-    info, notes = binding.info, []
+def _fitted(array: Array, binding: Binding, preparation: Preparation, *earlier: str) -> tuple[Array, str]:
+    info, notes = binding.info, list(earlier)
     if info.shape and array.ndim == len(info.shape) - 1 and info.shape[0] in (1, None):
         array = array[None]
         notes.append("a batch axis was added")
     if info.quantization and array.dtype.kind == "f":
-        array = info.quantize(array)
-        notes.append("real values were quantized")
+        remedy = f"floats are real values: scale them to that range, or give stored values as {info.dtype.numpy}"
+        array, saturation = quantized(array, info, remedy)
+        notes += ["real values were quantized", *saturation]
     if preparation != Preparation():
         notes.append("it is no picture, so --mean, --std, --crop and --bgr were not applied")
     return array, "; ".join(notes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from importlib import import_module
@@ -35,6 +36,11 @@ def parts_of(written: Sequence[str] | None, pattern: str, form: str) -> Iterator
         if not (match := re.fullmatch(pattern, text)):
             raise ArgumentError(f"{text!r} is not of the form {form}")
         yield match.groups()
+
+
+def text_of(content: bytes, errors: str = "strict") -> str:
+    """Of a file that an argument names: UTF-8, or the UTF-16 that Excel and PowerShell write."""
+    return content.decode(json.detect_encoding(content), errors)
 
 
 def refuse_to_overwrite(model: Path, target: Path) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from armnn_py.cli.options import optional_module
+from armnn_py.cli.saturation import quantized
 from armnn_py.errors import ArgumentError, FormatError, contained
 from armnn_py.graph import Array, TensorInfo
 
@@ -113,7 +114,8 @@ def _mapped(pixels: Array, info: TensorInfo, layout: _Layout, preparation: Prepa
     real = (pixels - np.array(mean, np.float32)) / np.array(std, np.float32)
     if info.dtype.is_integer and info.quantization is None:
         real = np.rint(real).clip(*info.dtype.limits)
-    return info.quantize(real), f"--mean {_listed(mean)} --std {_listed(std)}"
+    stored, notes = quantized(real, info, "choose --mean and --std so that (pixel - mean) / std lies in that range")
+    return stored, "; ".join([f"--mean {_listed(mean)} --std {_listed(std)}", *notes])
 
 
 def _listed(numbers: Sequence[float]) -> str:

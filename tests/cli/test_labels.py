@@ -32,6 +32,11 @@ def test_lines_as_people_save_them(read, mark, line, ending):
         'index,mid,display_name\n0,/m/a,cat\n1,/m/b,café dog\n2,/m/c,"tench, Tinca tinca"\n',
         "Name;Class ID;Checked;\ncat;0;yes;\ncafé dog;1;no;\n;;;\ntench, Tinca tinca;2;no;",
         repr(PETS).replace("', ", "',\n "),
+        "\r\n".join(PETS.values()).encode("utf-16"),
+        'sep=;\nPets of May;\n;\nid;name\n0,0;cat\n1,0;"café\ndog"\n2,0;tench, Tinca tinca',
+        "sep=;\r\n0;cat\r\n1;café dog\r\n2;tench, Tinca tinca",
+        'cat\r\ncafé dog\r\n"tench, Tinca tinca"\r\n',
+        json.dumps(PETS | {1: "café\ndog"}),
         '0,cat,\n1,café dog,\n2,"tench, Tinca tinca",',
         "\n".join(["__background__", *PETS.values()]),
     ],
@@ -55,6 +60,7 @@ def test_imagenet_with_and_without_a_background(read, classes, lines, numbered):
         ("0 person\n2 car", {0: "person", 2: "car"}),
         ("person\n\ncar", {0: "person", 1: "", 2: "car"}),
         ("5 euro\n10 euro\n20 euro", {0: "5 euro", 1: "10 euro", 2: "20 euro"}),
+        ('{"0": "", "1": null, "2": "a;"}', {0: "", 1: "", 2: "a;"}),
         ("7\n8\n9", {0: "7", 1: "8", 2: "9"}),
         ("cat\ndog", None),
         ("cat\ndog\nbird\nfish", None),
@@ -66,7 +72,7 @@ def test_gaps_numbers_and_wrong_counts(read, content, expected):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("cat".encode("utf-16"), "UTF-8"), ("café".encode("cp1252"), "UTF-8"), ("\n", "empty"), ('["cat"', "JSON")],
+    [(b"cat\ndog\0", "UTF-8"), ("café".encode("cp1252"), "UTF-8"), ("\n", "empty"), ('["cat"', "JSON")],
 )
 def test_a_file_that_cannot_be_read_names_the_cause(read, content, cause):
     with pytest.raises(ann.FormatError, match=cause):

@@ -1,10 +1,12 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
 from tests.support.needs import DIGITS, shared
+from tests.support.onnx_models import parsed
 from tests.support.tflite_models import TfliteModel, run_litert
 
 WORDS = "zero one two three four five six seven eight nine".split()  # noqa: SIM905
@@ -85,6 +87,38 @@ def test_a_wrong_input_says_what_was_expected(cli, inputs, cause):
     Path("locked.npz").write_bytes(locked)
     Path("cut.npy").write_bytes(Path("five.npy").read_bytes()[:-3])
     assert cause in cli.fails("run", model, *inputs)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "expected"), [(["x.txt"], 6), (["gain=x.txt", "x.txt"], 9), (["named.npz"], 15), (["listed.npz"], 6)]
+)
+def test_an_optional_input_goes_only_by_name(cli, inputs, expected):
+    onnx.save(parsed("(float[1] x, float[1] gain) => (y) { y = Mul(x, gain) }", gain=np.float32([2])), "m.onnx")
+    Path("x.txt").write_text("3")
+    np.savez("named.npz", x=[3.0], gain=[5.0])
+    np.savez("listed.npz", [3.0], [5.0])
+    assert cli.json("run", "m.onnx", *inputs)["outputs"][0]["first_values"] == [expected]
+
+
+@pytest.mark.parametrize("inputs", [["bright.npy"], ["on-black.npy"], ["bright.csv"], ["one.png", "--mean", 0]])
+def test_an_input_that_nearly_all_saturates_is_refused(cli, inputs):
+    np.save("bright.npy", np.full((8, 8, 1), 200.0))
+    np.save("on-black.npy", ONE[..., None].astype(float))
+    np.savetxt("bright.csv", np.full((8, 8), 200.5), delimiter=",")
+    Image.fromarray(ONE).save("one.png")
+    assert "saturate the quantized range of 0 to 1" in cli.fails("run", DIGITS, *inputs)
+
+
+@pytest.mark.parametrize(("background", "outliers"), [(0.0, 1), (0.5, 20), (1.004, 0)])
+def test_outliers_are_only_counted(cli, background, outliers):
+    np.save("x.npy", np.where(np.arange(64) < outliers, 9.0, background).reshape(8, 8, 1))
+    assert (f"{outliers} of 64 values saturate" in cli("run", DIGITS, "x.npy")) == bool(outliers)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_excels_csv(cli, encoding):
+    Path("a.csv").write_bytes("Höhe;Breite\r\n2,5;3\r\n".encode(encoding))
+    assert cli.json("run", subtraction(), "a.csv", "two.npy")["outputs"][0]["first_values"] == [0.5, 1]
 
 
 def test_without_inputs_it_says_that_they_are_random(cli):

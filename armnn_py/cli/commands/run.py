@@ -54,10 +54,12 @@ def run(
     model = compile(network, **chosen)
     runner = _Runner(model, preparation, classes, top or (5 if labels else 0))
 
-    input_names = [binding.name for binding in model.inputs]
+    input_names = [binding.name for binding in (*model.inputs, *model.optional_inputs)]
     named = [each for each in inputs or () if split_argument(each, input_names)[0] is not None]
     files = [Path(each) for each in inputs or () if each not in named]
-    if any(file.is_dir() for file in files) or (len(files) > 1 and len(input_names) - len(named) == 1):
+    filled = [split_argument(each, input_names)[0] for each in named]
+    unfilled = [binding for binding in model.inputs if binding.name not in filled]
+    if any(file.is_dir() for file in files) or (len(files) > 1 and len(unfilled) == 1):
         _run_each(runner, listed_files(files, output), named, output, json)
     else:
         report = runner.run(inputs, output / "outputs.npz" if output and output.is_dir() else output)
@@ -72,10 +74,10 @@ class _Runner:
     top: int
 
     def run(self, arguments: Sequence[str] | None, target: Path | None) -> dict[str, Any]:
-        feed = read_feed(self.model.inputs, arguments, self.preparation)
+        feed = read_feed(self.model.inputs, arguments, self.preparation, self.model.optional_inputs)
         self.model.reset_state()
         start = time.perf_counter()
-        results = self.model(*feed.arrays)
+        results = self.model(*feed.arrays, **feed.optional)
         seconds = time.perf_counter() - start
         names = [binding.name for binding in self.model.outputs]
         real = [binding.info.dequantize(result) for binding, result in zip(self.model.outputs, results, strict=True)]
