@@ -23,6 +23,8 @@ _SMALLEST_EXPONENT, _LARGEST_EXPONENT = -87.3, 88.73
 # Further out, GELU is ReLU and tanh is 1, to within 1e-7.
 _GELU_REACH = 6
 _TANH_REACH = 9
+_TURNS_IN_A_RADIAN = 0x28BE60DB9391054A7F09D5F47D4D377036D8A5664F10E410
+"""1 / (2 pi), with 192 bits after the point."""
 
 
 @cache
@@ -145,11 +147,28 @@ def soft_relu(x: Expr) -> Expr:
     return x.max(0) + select(small < 2**-12, small, log(small + 1))
 
 
+def _less_whole(turns: Expr) -> Expr:
+    return turns - turns.apply(Op.RINT)
+
+
+def _in_turns(x: Expr) -> Expr:
+    """x / (2 pi), give or take whole turns, as a float64 that is within 2**-40 for any float32.
+
+    A float32's product with 29 bits of the factor is exact, so its whole turns can be dropped without loss. After four
+    such pieces the product with all the rest is small.
+    """
+    wide, rest, parts = x.cast(F64), _TURNS_IN_A_RADIAN, []
+    for _ in range(4):
+        lower = rest % 2 ** (rest.bit_length() - 29)
+        parts.append(_less_whole(wide * ((rest - lower) / 2**192)))
+        rest = lower
+    return wide.multiply_add(rest / 2**192, (parts[0] + parts[1]) + (parts[2] + parts[3]))
+
+
 def sine(x: Expr, quarter_turns: int = 0) -> Expr:
-    """sin(x + quarter_turns * pi / 2). The argument is reduced in float64, which is accurate up to about 1e9."""
-    turns = x.cast(F64) * (0.5 / math.pi) + quarter_turns / 4
-    turn = turns - turns.apply(Op.RINT)
+    """sin(x + quarter_turns * pi / 2)."""
+    turn = _less_whole(_in_turns(x) + quarter_turns / 4)
     folded = abs(turn).min(0.5 - abs(turn)).apply(Op.COPYSIGN, turn)
     angle = (folded * (2 * math.pi)).cast(F32)
     taylor = [(-1) ** term / math.factorial(2 * term + 1) for term in reversed(range(7))]
-    return angle * _polynomial(angle * angle, taylor)
+    return (angle * _polynomial(angle * angle, taylor)).clamp(-1, 1)
