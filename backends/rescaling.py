@@ -67,9 +67,12 @@ class Rescale:
             multiplier, shift = self.wide_fixed_point
             return np.asarray((values * multiplier + (1 << (shift - 1))) >> shift)
         multiplier, shift = self.fixed_point
-        # Saturating keeps the product within 64 bits; the result is then far outside any quantized range anyway.
-        shifted = np.clip(values << np.maximum(shift, 0), *DataType.INT32.limits)
-        return rounding_shift(doubling_high_product(shifted, multiplier), np.maximum(-shift, 0))
+        if (shift > 0).any():
+            # With a factor of 1 or more, what saturates here is far outside any quantized range anyway.
+            values = np.clip(values << np.maximum(shift, 0), *DataType.INT32.limits)
+        # A long sum can pass 32 bits. In two parts its product stays within 64, and only the lower needs rounding.
+        high = (values >> 31) * multiplier + doubling_high_product(values & (2**31 - 1), multiplier)
+        return np.asarray(np.clip(rounding_shift(high, np.maximum(-shift, 0)), *DataType.INT32.limits))
 
 
 def doubling_high_product(a: Array, b: Array | int) -> Array:

@@ -110,18 +110,24 @@ def rescaled(
     multiplier, shift = rescale.fixed_point
     left, right = np.maximum(shift, 0), np.maximum(-shift, 0)
     roomy = value.dtype is not I64 and not left.any()
-    value = value.cast(I32) if roomy else (value.cast(I64) << factor(left, I64)).clamp(*I32.limits).cast(I32)
-    if roomy and (multiplier == 2**30).all():
-        high = (value + 1) >> 1
+    if left.any():
+        value = (value.cast(I64) << factor(left, I64)).clamp(*I32.limits).cast(I32)
+    is_wide = value.dtype is I64
+    if is_wide:
+        lower = doubling_high_product((value & 2**31 - 1).cast(I32), factor(multiplier, I32))
+        high = (value >> 31) * factor(multiplier, I64) + lower.cast(I64)
+    elif roomy and (multiplier == 2**30).all():
+        high = (value.cast(I32) + 1) >> 1
     else:
-        high = doubling_high_product(value, factor(multiplier, I32))
-    if not right.any():
-        return high
-    high = high if roomy else high.cast(I64)
-    if not floored:
-        # Taking one off a negative number turns ties up into ties away from zero.
-        high += (high >> 31) if right.all() else (high >> 31) * factor(right > 0, high.dtype)
-    return ((high + factor((1 << right) >> 1, high.dtype)) >> factor(right, high.dtype)).cast(I32)
+        high = doubling_high_product(value.cast(I32), factor(multiplier, I32))
+    if right.any():
+        high = high if roomy else high.cast(I64)
+        if not floored:
+            # Taking one off a negative number turns ties up into ties away from zero.
+            sign = high >> (63 if is_wide else 31)
+            high += sign if right.all() else sign * factor(right > 0, high.dtype)
+        high = (high + factor((1 << right) >> 1, high.dtype)) >> factor(right, high.dtype)
+    return (high.clamp(*I32.limits) if is_wide else high).cast(I32)
 
 
 def doubling_high_product(a: Expr, b: Expr) -> Expr:
