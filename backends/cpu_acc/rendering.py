@@ -104,6 +104,8 @@ class Renderer:
             return k.intrinsic("smax", first, k.negate(first))
         if op in (Op.MIN, Op.MAX) and not kind:
             return self.target.float_extreme(k, op is Op.MAX, *values)
+        if op in (Op.MIN_OR_NAN, Op.MAX_OR_NAN):
+            return self.target.extreme_or_nan(k, op is Op.MAX_OR_NAN, *values)
         return k.intrinsic(_INTRINSICS[op][kind], *values)
 
     def gather(self, pointer: Pointer, offsets: Sequence[int], width: int) -> Value:

@@ -70,6 +70,12 @@ class Target:
         """The larger or the smaller; a, if that is NaN."""
         return k.select(k.compare("ogt" if largest else "olt", b, a), b, a)
 
+    def extreme_or_nan(self, k: Function, largest: bool, a: Value, b: Value) -> Value:
+        """NaN, if either is. A comparison's mask of all ones is a NaN, and an `or` is quicker than a blend."""
+        bits = DataType(f"int{8 * a.dtype.numpy.itemsize}")
+        mask = k.negate(k.convert(k.compare("uno", b, b), bits))
+        return k.bitcast(k.binary("or", k.bitcast(self.float_extreme(k, largest, a, b), bits), mask), a.dtype)
+
     def round_to_int(self, k: Function, value: Value) -> Value:
         return k.convert(k.intrinsic("roundeven", value), DataType.INT32)
 
@@ -157,6 +163,9 @@ class Neon(Target):
         """`fmax` and `fmin` pass on either operand's NaN, so they serve only where b is known to be a number."""
         if b.name.startswith("%"):
             return super().float_extreme(k, largest, a, b)
+        return self.extreme_or_nan(k, largest, a, b)
+
+    def extreme_or_nan(self, k: Function, largest: bool, a: Value, b: Value) -> Value:
         return k.intrinsic("maximum" if largest else "minimum", a, b)
 
     def doubling_high_product(self, k: Function, a: Value, b: Value) -> Value:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +41,8 @@ _FORMS = {
     # fmin and fmax would drop a NaN in the first operand.
     Op.MIN: "{1} < {0} ? {1} : {0}",
     Op.MAX: "{0} < {1} ? {1} : {0}",
+    Op.MIN_OR_NAN: "{1} < {0} || {1} != {1} ? {1} : {0}",
+    Op.MAX_OR_NAN: "{0} < {1} || {1} != {1} ? {1} : {0}",
     Op.NEG: "-{0}",
     Op.ABS: "fabs({0})",
     Op.SQRT: "sqrt({0})",
@@ -163,6 +165,9 @@ class Writer:
         self._depth -= 1
         self.line("}")
         self._names = outside
+
+    def loop(self, counter: str, first: str, stop: str, step: int) -> AbstractContextManager[None]:
+        return self.block(f"for (int {counter} = {first}; {counter} < {stop}; {counter} += {step})")
 
     def variable(self, initial: Value, stem: str = "v") -> Value:
         """A name that may be assigned to. It must not be an operand of `apply` until it has its last value."""

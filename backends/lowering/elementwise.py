@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from armnn_py import layers
 from armnn_py.backends.lowering import functions
 from armnn_py.backends.lowering.context import DeclinedError, Lowering, Placed, decline_if, lowers
-from armnn_py.backends.lowering.expressions import F32, I32, I64, Expr, Op, load, parameter, select
+from armnn_py.backends.lowering.expressions import F32, I32, I64, Expr, Op, keeping_nan, load, parameter, select
 from armnn_py.backends.lowering.numbers import (
     converted,
     decline_unless_exact_is_optional,
@@ -90,22 +91,17 @@ def _squared_difference(a: Expr, b: Expr) -> Expr:
     return difference * difference
 
 
-def _keeping_nan(extreme: Callable[[Expr, Expr], Expr]) -> Callable[[Expr, Expr], Expr]:
-    """MIN and MAX pass on a NaN only in their first operand."""
-
-    def either(a: Expr, b: Expr) -> Expr:
-        is_number = b.op is Op.CONSTANT and not np.isnan(b.detail)
-        return extreme(a, b) if is_number else select(b.differs(b), b, extreme(a, b))
-
-    return either
+def _extreme(operation: Op, a: Expr, b: Expr) -> Expr:
+    is_number = b.op is Op.CONSTANT and not np.isnan(b.detail)
+    return a.apply(operation if is_number else keeping_nan(operation, a.dtype), b)
 
 
 _BINARY_ON_NUMBERS: dict[BinaryOperation, Callable[[Expr, Expr], Expr]] = {
     BinaryOperation.ADD: Expr.__add__,
     BinaryOperation.SUB: Expr.__sub__,
     BinaryOperation.MUL: Expr.__mul__,
-    BinaryOperation.MAXIMUM: Expr.max,
-    BinaryOperation.MINIMUM: Expr.min,
+    BinaryOperation.MAXIMUM: partial(_extreme, Op.MAX),
+    BinaryOperation.MINIMUM: partial(_extreme, Op.MIN),
     BinaryOperation.SQUARED_DIFFERENCE: _squared_difference,
     BinaryOperation.PRELU: lambda a, b: select(a < 0, a * b, a),
 }
@@ -117,8 +113,6 @@ _BITWISE: dict[BinaryOperation, Callable[[Expr, Expr], Expr]] = {
 _BINARY: dict[str, dict[BinaryOperation, Callable[[Expr, Expr], Expr]]] = {
     "f": {
         **_BINARY_ON_NUMBERS,
-        BinaryOperation.MAXIMUM: _keeping_nan(Expr.max),
-        BinaryOperation.MINIMUM: _keeping_nan(Expr.min),
         BinaryOperation.DIV: Expr.__truediv__,
         BinaryOperation.FLOOR_DIV: lambda a, b: (a / b).apply(Op.FLOOR),
         BinaryOperation.POWER: _power,

@@ -30,6 +30,9 @@ class Op(Enum):
     MIN = "min"
     MAX = "max"
     """Like MIN, it passes on a NaN in its first operand."""
+    MIN_OR_NAN = "min_or_nan"
+    MAX_OR_NAN = "max_or_nan"
+    """Like MIN_OR_NAN, it is for floats and passes on a NaN in either operand, which costs some CPUs more."""
     NEG = "neg"
     ABS = "abs"
     SQRT = "sqrt"
@@ -63,6 +66,11 @@ class Op(Enum):
 
     # Enum's own hash is computed in Python, and expressions are looked up often.
     __hash__ = object.__hash__
+
+
+def keeping_nan(operation: Op, dtype: DataType) -> Op:
+    """The form of an operation that passes on every NaN that values of a type can hold."""
+    return {Op.MIN: Op.MIN_OR_NAN, Op.MAX: Op.MAX_OR_NAN}.get(operation, operation) if dtype.is_float else operation
 
 
 Operand: TypeAlias = "Expr | float"

@@ -94,7 +94,7 @@ class Reduce(Kernel):
     """Combines `term` over the reduced axes: depthwise convolution, pooling, sums and extremes."""
 
     operation: Op
-    """ADD, MUL, MIN or MAX."""
+    """ADD, MUL, MIN or MAX, which pass over a NaN term, or MIN_OR_NAN or MAX_OR_NAN."""
     term: Expr
 
     @property
@@ -106,7 +106,8 @@ class Reduce(Kernel):
         """What the total starts from."""
         dtype = self.term.dtype
         low, high = (-math.inf, math.inf) if dtype.is_float else (0, 1) if dtype is DataType.BOOL else dtype.limits
-        return {Op.ADD: 0, Op.MUL: 1, Op.MIN: high, Op.MAX: low}[self.operation]
+        starts = {Op.ADD: 0, Op.MUL: 1, Op.MIN: high, Op.MIN_OR_NAN: high, Op.MAX: low, Op.MAX_OR_NAN: low}
+        return starts[self.operation]
 
     def with_terms(self, terms: Sequence[Expr]) -> Self:
         return replace(self, term=terms[0])

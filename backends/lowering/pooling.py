@@ -9,7 +9,7 @@ import numpy as np
 
 from armnn_py import layers
 from armnn_py.backends.lowering.context import Lowering, decline_if, is_real, lowers
-from armnn_py.backends.lowering.expressions import F32, F64, I32, I64, Expr, Op, decode, load, parameter
+from armnn_py.backends.lowering.expressions import F32, F64, I32, I64, Expr, Op, decode, keeping_nan, load, parameter
 from armnn_py.backends.lowering.numbers import (
     converted,
     decline_unless_exact_is_optional,
@@ -76,10 +76,10 @@ def pooling(lowering: Lowering[Any]) -> None:
 
     if layer.function is PoolingFunction.MAX:
         image = seen(load(x.view), x.info.dtype.limits[0]) if quantized else seen(real(x), -math.inf)
-        lowering.reduce(Op.MAX, load(image), result.view, largest)
+        lowering.reduce(keeping_nan(Op.MAX, image.dtype), load(image), result.view, largest)
     elif quantized and layer.function is PoolingFunction.AVERAGE:
-        decline_if(math.prod(layer.size) * 256**x.view.dtype.numpy.itemsize >= 2**31, "its sums would overflow")
-        lowering.reduce(Op.ADD, steps(x.at(seen(load(x.view), zero_point)), I32), result.view, integer_mean)
+        carrier = I32 if math.prod(layer.size) * 256**x.view.dtype.numpy.itemsize < 2**31 else I64
+        lowering.reduce(Op.ADD, steps(x.at(seen(load(x.view), zero_point)), carrier), result.view, integer_mean)
     else:
         decline_if(result.info.quantization, "it quantizes a sum of floats")
         value = load(seen(real(x), 0))

@@ -12,7 +12,18 @@ from armnn_py import layers
 from armnn_py.backends import tables
 from armnn_py.backends.lowering import functions
 from armnn_py.backends.lowering.context import Lowering, Placed, decline_if, is_real, lowers
-from armnn_py.backends.lowering.expressions import F32, I32, I64, Expr, Op, load, look_up, parameter, select
+from armnn_py.backends.lowering.expressions import (
+    F32,
+    I32,
+    I64,
+    Expr,
+    Op,
+    keeping_nan,
+    load,
+    look_up,
+    parameter,
+    select,
+)
 from armnn_py.backends.lowering.numbers import (
     from_real,
     from_steps,
@@ -100,6 +111,7 @@ def reduce(lowering: Lowering[layers.Reduce]) -> None:
             term.dtype is DataType.BOOL or (count > 1 and term.dtype.is_integer), "it has no kernel for its type"
         )
         term = term.cast(I64 if term.dtype.is_integer and result.view.dtype is not term.dtype else term.dtype)
+    operation = keeping_nan(operation, term.dtype)
     lowering.reduce(operation, term, view, lambda value: from_real(value / count if count > 1 else value, result.info))
 
 
@@ -120,7 +132,7 @@ def arg_min_max(lowering: Lowering[layers.ArgMinMax]) -> None:
 
 
 def _below_peak(lowering: Lowering[Any], over: _Axes) -> Expr:
-    """beta * x, less its maximum."""
+    """beta * x, less its maximum. That may pass over a NaN, which reaches the whole row through the sum."""
     x, beta = _float_input(lowering), lowering.descriptor.beta
     peak = over.statistic(Op.MAX if beta >= 0 else Op.MIN, real(over.last(x)))
     return (real(x) - load(peak)) * float(beta)
