@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -146,6 +146,24 @@ class Function:
         outer.lines += [*body.lines, f"br {again}, label %{label}, label %{label}.end\n{label}.end:"]
         outer.block = f"{label}.end"
         carry[:] = [each._replace(depth=self._depth) for each in carry]
+
+    @contextmanager
+    def loop_in_blocks(self, rounds: range, blocks: Sequence[int], totals: list[Value]) -> Iterator[Index]:
+        """A loop that carries `totals`. In each of the nested blocks, of so many rounds, they are sums from zero."""
+        start, stop = Index(rounds.start), Index(rounds.stop)
+        with ExitStack() as nested:
+            for size in blocks:
+                start = nested.enter_context(self.loop(stop, start, size * rounds.step, totals))
+                stop = self.minimum(start + size * rounds.step, Index(rounds.stop))
+                nested.enter_context(self._from_zero(totals))
+            yield start if 1 in blocks else nested.enter_context(self.loop(stop, start, rounds.step, totals))
+
+    @contextmanager
+    def _from_zero(self, sums: list[Value]) -> Iterator[None]:
+        before = list(sums)
+        sums[:] = [self.constant(0, each.dtype, each.lanes) for each in before]
+        yield
+        sums[:] = [self.binary("fadd", *pair) for pair in zip(before, sums, strict=True)]
 
     @contextmanager
     def tiles(self, stop: Index | int, size: int, start: Index | int = 0) -> Iterator[Index]:

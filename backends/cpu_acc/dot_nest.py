@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 
 import numpy as np
 
 from armnn_py.backends.cpu_acc.builder import Function, Index, Pointer, Value
 from armnn_py.backends.cpu_acc.multipliers import Multiplier
-from armnn_py.backends.cpu_acc.nest import Nest, piece_starts, shifted, without_bias
+from armnn_py.backends.cpu_acc.nest import Nest, piece_starts, shifted
 from armnn_py.backends.cpu_acc.rendering import Axes, Point, Renderer, Site, power_of_two_from
 from armnn_py.backends.cpu_acc.targets import Target
-from armnn_py.backends.lowering.expressions import Expr, constant, load
+from armnn_py.backends.lowering.expressions import constant, load
 from armnn_py.backends.lowering.kernels import Dot, Map, Store
+from armnn_py.backends.lowering.summation import Blocks, blocks_of
 from armnn_py.backends.lowering.views import Buffer, View, axis_groups
 from armnn_py.backends.memory import aligned
-from armnn_py.forking import cached_property
 from armnn_py.graph import Array, DataType
 
 _MOST_ROWS = 8
@@ -251,22 +251,13 @@ class DotNest(Nest):
             return nullcontext(block)
         return renderer.k.loop(renderer.k.minimum(block + self.block, Index(self.panels)), block)
 
-    @cached_property
-    def _bias_and_stores(self) -> tuple[Expr | None, Sequence[Store]]:
-        return without_bias(self.kernel) if self.panel >= self.lanes else (None, self.kernel.stores)
-
-    def _first_sums(self, renderer: Renderer, corner: Point, height: int) -> list[Value]:
-        if (bias := self._bias_and_stores[0]) is None:
-            zero = renderer.k.constant(0, self.kernel.total_type, self.lanes)
-            return [zero] * (self._whole_rows(height) * len(self.vector_starts))
-        starts = itertools.product(range(height), self.vector_starts)
-        points = (shifted(corner, {self.rows: row, (self.column_axis,): start}) for row, start in starts)
-        return [Site(renderer, point, {self.column_axis: range(self.lanes)}).vector(bias) for point in points]
-
     def _sum_tile(self, renderer: Renderer, corner: Point, panel: Index, height: int) -> list[Value]:
         """The tile's sums, row by row."""
         k, x, width = renderer.k, self.kernel.x, len(self.vector_starts)
-        sums = self._first_sums(renderer, corner, height)
+        sums = [k.constant(0, self.kernel.total_type, self.lanes)] * (self._whole_rows(height) * width)
+        unrolled = self._unrolled_steps(len(sums))
+        rounds = [*map(self.extent, self.segments), max(1, self.steps // unrolled)]
+        *segment_blocks, step_blocks = blocks_of(self.kernel, rounds, min(unrolled, self.steps))
         strides, is_packed = list(self.weights.strides), self.weights.buffer.data is not None
         at = Index()
         for axes in self.batches:
@@ -277,12 +268,11 @@ class DotNest(Nest):
         origin = origin._replace(dtype=DataType.INT4) if self.weights.shape[-1] < self.step else origin
         at += self.weights.offset - origin_offset
 
-        with ExitStack() as loops:
-            segment = {axes: loops.enter_context(k.loop(self.extent(axes), carry=sums)) for axes in self.segments}
+        with self.over_terms(k, self.segments, segment_blocks, sums) as segment:
             for counter, stride in zip(segment.values(), strides, strict=False):
                 at += counter * stride
             rows = [renderer.address(x, shifted({**corner, **segment}, {self.rows: row})) for row in range(height)]
-            for steps in self._over_steps(renderer, sums):
+            for steps in self._over_steps(k, unrolled, step_blocks, sums):
                 self._prefetch(renderer, k.advance(origin, at), corner, steps[0], len(steps))
                 for first in range(0, len(steps), self.steps_at_once):
                     lines = [
@@ -296,14 +286,16 @@ class DotNest(Nest):
                     self.multiplier.multiply(k, sums, moved, lines)
         return self.multiplier.in_rows(k, sums, width)[: height * width]
 
-    def _over_steps(self, renderer: Renderer, sums: list[Value]) -> Iterator[list[Index]]:
-        """Gives the steps of each unrolled stretch: those inside a loop, then the few that are left."""
-        most, turns = max(1, 48 // (len(sums) * self.steps_at_once)), self.steps // self.steps_at_once
+    def _unrolled_steps(self, sums: int) -> int:
+        most, turns = max(1, 48 // (sums * self.steps_at_once)), self.steps // self.steps_at_once
         unrolled = next((count for count in range(min(most, 4), 1, -1) if turns % count == 0), min(most, 2))
-        unrolled *= self.steps_at_once
+        return unrolled * self.steps_at_once
+
+    def _over_steps(self, k: Function, unrolled: int, blocks: Blocks, sums: list[Value]) -> Iterator[list[Index]]:
+        """Gives the steps of each unrolled stretch: those inside a loop, then the few that are left."""
         looped = self.steps - self.steps % unrolled
         if looped:
-            with renderer.k.loop(looped, step=unrolled, carry=sums) as first:
+            with k.loop_in_blocks(range(0, looped, unrolled), blocks, sums) as first:
                 yield [first + each for each in range(unrolled)]
         if looped < self.steps:
             yield [Index(each) for each in range(looped, self.steps)]
@@ -350,4 +342,4 @@ class DotNest(Nest):
             count = min(self.panel, len(part) * self.lanes)
             start = shifted(point, {(self.column_axis,): self.vector_starts[index]})
             total = renderer.k.shuffle(range(power_of_two_from(count)), *part)
-            Site(renderer, start, {self.column_axis: range(count)}, total=total).store(self._bias_and_stores[1])
+            Site(renderer, start, {self.column_axis: range(count)}, total=total).store(self.kernel.stores)

@@ -11,8 +11,9 @@ from armnn_py.backends.cpu_acc.builder import Function, Index, Value
 from armnn_py.backends.cpu_acc.driver import StepField
 from armnn_py.backends.cpu_acc.rendering import Axes, Point, Renderer
 from armnn_py.backends.cpu_acc.targets import Target
-from armnn_py.backends.lowering.expressions import Expr, Op, nodes
-from armnn_py.backends.lowering.kernels import Kernel, Store
+from armnn_py.backends.lowering.expressions import Op, nodes
+from armnn_py.backends.lowering.kernels import Kernel
+from armnn_py.backends.lowering.summation import Blocks
 from armnn_py.backends.lowering.views import Buffer, View
 from armnn_py.forking import cached_property
 
@@ -126,18 +127,16 @@ class Nest(ABC):
                 point[axes] = loops.enter_context(k.tiles(stop, self.tile.get(axes, 1), start))
             yield point
 
-
-def without_bias(kernel: Kernel) -> tuple[Expr | None, Sequence[Store]]:
-    """The constant that the epilogue first adds to a sum of floats, which can start from it, and the stores then."""
-    readers = [node for node in kernel.epilogue if any(operand.op is Op.TOTAL for operand in node.operands)]
-    stored = any(value.op is Op.TOTAL for _, value in kernel.stores)
-    if stored or len(readers) != 1 or readers[0].op is not Op.ADD or not readers[0].dtype.is_float:
-        return None, kernel.stores
-    total, bias = readers[0].operands
-    # A residual may be far larger than the products, which would then each be rounded to its last bit.
-    if bias.op is not Op.LOAD or bias.operands or bias.detail.buffer.data is None:
-        return None, kernel.stores
-    return bias, kernel.rewritten(lambda node: total if node is readers[0] else node).stores
+    @contextmanager
+    def over_terms(
+        self, k: Function, groups: Sequence[Axes], blocks: Sequence[Blocks], totals: list[Value]
+    ) -> Iterator[dict[Axes, Index]]:
+        """Loops over these groups of reduced axes, each in its blocks."""
+        with ExitStack() as loops:
+            yield {
+                axes: loops.enter_context(k.loop_in_blocks(range(self.extent(axes)), sizes, totals))
+                for axes, sizes in zip(groups, blocks, strict=True)
+            }
 
 
 def shifted(point: Point, distances: Mapping[Axes, int]) -> dict[Axes, Index]:

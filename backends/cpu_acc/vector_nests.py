@@ -5,14 +5,15 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from armnn_py.backends.cpu_acc.builder import Function, Value
-from armnn_py.backends.cpu_acc.nest import Nest, best_tile, piece_starts, shifted, without_bias
+from armnn_py.backends.cpu_acc.nest import Nest, best_tile, piece_starts, shifted
 from armnn_py.backends.cpu_acc.rendering import Axes, Point, Renderer, Site, looks_up_bytes, power_of_two_from
 from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.lowering.expressions import Expr, Op
 from armnn_py.backends.lowering.kernels import Kernel, Map, Reduce, views_in
+from armnn_py.backends.lowering.summation import blocks_of
 from armnn_py.backends.lowering.views import axis_groups
 
 # About how many instructions a loop's body should have: enough to hide the loop, few enough to compile quickly.
@@ -202,13 +203,12 @@ class WindowNest(_Reducing):
 
     def emit(self, renderer: Renderer, first: Value, last: Value) -> None:
         k = renderer.k
-        bias, stores = without_bias(self.kernel) if self.kernel.operation is Op.ADD else (None, self.kernel.stores)
+        looped = [axes for axes in self.reduced if axes not in self.unrolled]
+        blocks = blocks_of(self.kernel, list(map(self.extent, looped)), math.prod(map(self.extent, self.unrolled)))
         with self._over_strips(k, first, last) as corner:
             sites = list(self.sites(renderer, corner))
-            partials = [self.identity(renderer, site.width) if bias is None else site.vector(bias) for site in sites]
-            with ExitStack() as loops:
-                looped = [axes for axes in self.reduced if axes not in self.unrolled]
-                place = {axes: loops.enter_context(k.loop(self.extent(axes), carry=partials)) for axes in looped}
+            partials = [self.identity(renderer, site.width) for site in sites]
+            with self.over_terms(k, looped, blocks, partials) as place:
                 uses = [
                     (index, shifted({**site.point, **place}, dict(zip(self.unrolled, taps, strict=True))))
                     for taps in itertools.product(*(range(self.extent(axes)) for axes in self.unrolled))
@@ -219,7 +219,7 @@ class WindowNest(_Reducing):
                     partials[index] = self.combine(Site(renderer, point, sites[index].lanes), partials[index])
             for site, partial in zip(sites, partials, strict=True):
                 site.total = partial
-                site.store(stores)
+                site.store(self.kernel.stores)
 
 
 class RowNest(_Reducing):
@@ -233,16 +233,15 @@ class RowNest(_Reducing):
     def emit(self, renderer: Renderer, first: Value, last: Value) -> None:
         k, row = renderer.k, self.reduced[-1]
         length, along = self.extent(row), {row[-1]: range(self.lanes)}
+        vectors = range(0, length - self.lanes + 1, self.lanes)
+        *outer_blocks, row_blocks = blocks_of(self.kernel, [*map(self.extent, self.reduced[:-1]), len(vectors)])
         with self.over_tiles(k, self.groups, first, last) as corner:
             (result,) = self.sites(renderer, corner)
             places = itertools.product(*(range(count) for count in self.vector.values()))
             points = [shifted(corner, dict(zip(self.vector, place, strict=True))) for place in places]
             partials = [self.identity(renderer, self.lanes)] * len(points)
-            with ExitStack() as loops:
-                outer = {
-                    axes: loops.enter_context(k.loop(self.extent(axes), carry=partials)) for axes in self.reduced[:-1]
-                }
-                with k.loop(length - self.lanes + 1, step=self.lanes, carry=partials) as at:
+            with self.over_terms(k, self.reduced[:-1], outer_blocks, partials) as outer:
+                with k.loop_in_blocks(vectors, row_blocks, partials) as at:
                     for index, point in enumerate(points):
                         partials[index] = self.combine(
                             Site(renderer, {**point, **outer, row: at}, along), partials[index]

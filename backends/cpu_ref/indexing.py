@@ -56,9 +56,10 @@ def gather_nd(layer: layers.GatherNd, result: TensorInfo, x: Tensor, indices: Te
 
 @reference(layers.ScatterNd)
 def scatter_nd(layer: layers.ScatterNd, result: TensorInfo, x: Tensor, indices: Tensor, updates: Tensor) -> Result:
-    scattered = x.real.copy()
     if layer.function is ScatterFunction.UPDATE:
+        scattered = x.real.copy()
         scattered[_coordinates(indices.value)] = updates.real
     else:
-        _COMBINE[layer.function].at(scattered, _coordinates(indices.value), updates.real)
+        scattered = x.wide.copy()
+        _COMBINE[layer.function].at(scattered, _coordinates(indices.value), updates.wide)
     return scattered

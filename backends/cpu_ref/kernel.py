@@ -26,6 +26,12 @@ class Tensor(Operand):
         return real.astype(np.float32) if real.dtype == np.float16 else real
 
     @property
+    def wide(self) -> Array:
+        """The real values, with floats as float64, in which a long sum loses nothing that float32 would show."""
+        real = self.real
+        return real.astype(np.float64) if real.dtype.kind == "f" else real
+
+    @property
     def steps(self) -> Array:
         """The stored integers less their zero point, as int64."""
         _, zero_points = per_tensor(self.info).broadcast(self.value.ndim)

@@ -20,8 +20,13 @@ from armnn_py.layers.windows import Window
 
 
 def _combine(operation: np.ufunc, x: Array, windows: Sequence[Window], fill: float) -> Array:
+    """One axis at a time, so that a large window takes the sum of its sides in steps, and not their product."""
     windows = [window.trimmed() for window in windows]
-    return reduce(operation, (seen for _, seen in taps(padded(x.astype(np.float64), windows, fill), windows)))
+    x = padded(x.astype(np.float64), windows, fill)
+    for axis, window in enumerate(windows, start=1):
+        lines = reduce(operation, (seen for _, seen in taps(x.swapaxes(1, axis), [window])))
+        x = lines.swapaxes(1, axis)
+    return x
 
 
 @reference(layers.Pooling2d, layers.Pooling3d)

@@ -23,7 +23,7 @@ def _extremes(values: Array) -> tuple[float, float]:
 @reference(layers.Reduce)
 def reduce(layer: layers.Reduce, result: TensorInfo, x: Tensor, axes: Tensor | None) -> Result:
     over, keep = layer.reduced_axes(x.value.ndim, axes) or (), layer.keep_dims
-    real = x.real.astype(np.float64) if x.real.dtype.kind == "f" else x.real
+    real = x.wide
     if layer.operation is ReduceOperation.MAX:
         return np.asarray(real.max(over, keepdims=keep, initial=_extremes(real)[0]))
     if layer.operation is ReduceOperation.MIN:

@@ -17,7 +17,7 @@ def arange(layer: layers.Range, result: TensorInfo, start: Tensor, limit: Tensor
 @reference(layers.CumSum)
 def cumulative_sum(layer: layers.CumSum, result: TensorInfo, x: Tensor, axis: Tensor) -> Result:
     (along,), direction = axis.integers(), -1 if layer.reverse else 1
-    sums = np.cumsum(np.moveaxis(x.real, along, 0)[::direction], axis=0)
+    sums = np.cumsum(np.moveaxis(x.wide, along, 0)[::direction], axis=0)
     if layer.exclusive:
         sums = np.concatenate([np.zeros_like(sums[:1]), sums[:-1]])
     return np.moveaxis(sums[::direction], 0, along)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from armnn_py.backends.gpu_acc.tiling import Tiling
 from armnn_py.backends.interface import Group
 from armnn_py.backends.lowering.expressions import F32, Expr, Op, nodes
 from armnn_py.backends.lowering.kernels import Kernel, Reduce, views_in
+from armnn_py.backends.lowering.summation import blocks_of
 from armnn_py.backends.lowering.views import View
 
 
@@ -93,6 +94,8 @@ class _Point(NamedTuple):
 
 
 _COLUMNS, _DEPTH = 1, -1
+_Totals: TypeAlias = dict[tuple[int, int], Value]
+"""The variable of each vector of a tile, by its row and first column."""
 
 
 class _Nest:
@@ -158,27 +161,38 @@ class _Nest:
             self._sweep(nest, totals, range(whole, nest.over[-1]), 1, 1)
         return dict(totals)
 
-    def _sweep(self, nest: Reduce, totals: dict[tuple[int, int], Value], last: range, lanes: int, team: int) -> None:
+    def _sweep(self, nest: Reduce, totals: _Totals, last: range, lanes: int, team: int) -> None:
         """Loops over the reduced axes, the last of them over `last`. A team takes turns in the longest loop."""
         ranges = [*map(range, nest.over[:-1]), last]
         shared = max(range(len(ranges)), key=lambda index: len(ranges[index])) if team > 1 else None
+        turns = [each[::team] if index == shared else each for index, each in enumerate(ranges)]
+        blocks = blocks_of(nest, list(map(len, turns)), last.step // lanes)
         outside = dict(self._counters)
         with ExitStack() as loops:
-            for index, each in enumerate(ranges):
-                first = f"(int)get_local_id(1) * {each.step}" if index == shared else str(each.start)
-                step = each.step * (team if index == shared else 1)
-                loops.enter_context(
-                    self._out.block(f"for (int k{index} = {first}; k{index} < {each.stop}; k{index} += {step})")
-                )
+            for index, (each, sizes) in enumerate(zip(turns, blocks, strict=True)):
+                first = f"(int)get_local_id(1) * {ranges[index].step}" if index == shared else str(each.start)
+                stop = end = str(ranges[index].stop)
+                for size in sizes:
+                    start, span = f"k{index}_by{size}", size * each.step
+                    loops.enter_context(self._out.loop(start, first, stop, span))
+                    totals = loops.enter_context(self._subtotals(nest, totals))
+                    first, stop = start, f"({end} - {start} > {span} ? {start} + {span} : {end})"
+                loops.enter_context(self._out.loop(f"k{index}", first, stop, each.step))
                 self._counters[self._rank + index] = f"k{index}"
             self._depth_run = last.step if lanes == 1 and last.step in (2, 3, 4) else 1
             taps = [(*[0] * (len(ranges) - 1), tap) for tap in range(0, last.step, lanes)]
             self._accumulate(nest, totals, taps, lanes)
         self._counters, self._depth_run = outside, 1
 
-    def _accumulate(
-        self, nest: Reduce, totals: dict[tuple[int, int], Value], taps: Sequence[tuple[int, ...]], depth_lanes: int
-    ) -> None:
+    @contextmanager
+    def _subtotals(self, nest: Reduce, totals: _Totals) -> Iterator[_Totals]:
+        zero = literal(0, nest.term.dtype)
+        subtotals = {corner: self._out.variable(zero.widened(total.width), "total") for corner, total in totals.items()}
+        yield subtotals
+        for corner, total in totals.items():
+            self._combine(nest, total, subtotals[corner])
+
+    def _accumulate(self, nest: Reduce, totals: _Totals, taps: Sequence[tuple[int, ...]], depth_lanes: int) -> None:
         out, lanes = self._out, (depth_lanes, _DEPTH) if depth_lanes > 1 else (self._tiling.lanes, _COLUMNS)
         is_product = nest.operation is Op.ADD and nest.term.op is Op.MUL
         factors = nest.term.operands if is_product else (nest.term,)
