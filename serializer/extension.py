@@ -222,7 +222,9 @@ class _Builder:
         if descriptor.output_count != len(results := described["outputs"]):
             raise FormatError(f"{kind.__name__} layer '{name}' does not have {len(results)} outputs")
         stated = [None if result["stated"] is None else self._tensors[result["stated"]] for result in results]
-        layer: Layer[Any] = network.add(descriptor, *[None] * len(described["inputs"]), name=name, output=stated)
+        layer: Layer[Any] = network.add(
+            descriptor, *[None] * len(described["inputs"]), name=name, output=stated, trusted=True
+        )
         for owner, each in zip([layer, *layer.outputs], [described, *results], strict=True):
             owner.origins = tuple(Origin(*row) for row in each.get("origins", ()))
         return layer

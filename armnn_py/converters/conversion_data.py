@@ -13,6 +13,8 @@ import numpy as np
 
 from armnn_py.errors import Error, FormatError, GraphError, UnsupportedError
 from armnn_py.graph import Array, Descriptor, INetwork, Layer, Origin, OutputSlot, Source, TensorInfo
+from armnn_py.graph.statements import fitted_to_range
+from armnn_py.graph.traits import FixedRange
 from armnn_py.layers import Activation
 from armnn_py.layers.elementwise import UNCLAMPED
 from armnn_py.optimizer import DEFAULT_BACKENDS
@@ -73,7 +75,14 @@ class ConversionData:
     ) -> Layer[Any]:
         """Adds a layer for the operation being converted."""
         name, *origins = self._operation or (None,)
-        return self.network.add(descriptor, *sources, name=name, output=output, origins=origins)
+        layer = self.network.add(descriptor, *sources, name=name, output=output, origins=origins, trusted=True)
+        if (
+            output is None
+            and descriptor.trait(FixedRange)
+            and (fitted := fitted_to_range(descriptor, layer.output.info))
+        ):
+            layer.output.info = fitted.with_shape(layer.output.info.shape)
+        return layer
 
     def add(self, descriptor: Descriptor, *sources: Source, output: TensorInfo | None = None) -> OutputSlot:
         """Adds a layer with one result, and returns that."""

@@ -6,14 +6,17 @@ import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from armnn_py.errors import GraphError
 from armnn_py.frozen import frozen
 from armnn_py.graph.tensor import Array, DataType, Shape, TensorInfo
+from armnn_py.graph.traits import Trait
 
 if TYPE_CHECKING:
     from armnn_py.graph.network import INetwork
+
+T = TypeVar("T", bound=Trait)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +67,7 @@ class Descriptor:
     """False for inputs, outputs, constants and state, which no backend is asked to run."""
     opaque: ClassVar[bool] = False
     """True where inference knows nothing of the results, so that their stated shapes hold."""
+    traits: ClassVar[tuple[Trait, ...]] = ()
 
     def __post_init__(self) -> None:
         # People type lists; descriptors are compared and hashed.
@@ -74,6 +78,12 @@ class Descriptor:
 
     def check(self) -> None:
         """Raises `GraphError` for parameters that no operands could fit."""
+
+    def check_declared(self, *operands: Any) -> None:
+        """Raises `GraphError` where the layer would disregard what an operand's type says. Files are not asked."""
+
+    def trait(self, kind: type[T]) -> T | None:
+        return next((each for each in self.traits if isinstance(each, kind)), None)
 
     @property
     def output_count(self) -> int:

@@ -9,8 +9,10 @@ from armnn_py.errors import GraphError
 from armnn_py.graph.descriptor import Descriptor, Operand, Port
 from armnn_py.graph.limits import check_limit, check_tensor, limits
 from armnn_py.graph.provenance import HasOrigins, Trail
+from armnn_py.graph.statements import check_statement, fitted_to_range, gives
 from armnn_py.graph.tensor import Array, TensorInfo
 from armnn_py.graph.terminals import Constant
+from armnn_py.graph.traits import Indices
 
 if TYPE_CHECKING:
     from armnn_py.graph.network import INetwork
@@ -25,7 +27,10 @@ class OutputSlot(HasOrigins):
         self.layer = layer
         self.index = index
         self.stated: TensorInfo | None = None
-        """The type given by the author. Inference keeps its element type and quantization; its shape is a hint."""
+        """The type given by the author. Inference keeps its element type and quantization.
+
+        Its shape is a hint once it has been checked, since the inputs' shapes may change.
+        """
         self._info: TensorInfo | None = None
         self._consumers: dict[InputSlot, None] = {}
 
@@ -133,6 +138,8 @@ class Layer(HasOrigins, Generic[D]):
         self.network = network
         self.descriptor = descriptor
         self.name = name
+        self.trusted = True
+        """False for a layer that was added by hand, whose types are held against what it computes."""
         self.inputs = tuple(InputSlot(self, *each) for each in enumerate(self._ports(source_count)))
         if descriptor.output_count > limits.layers:
             check_limit("layers", descriptor.output_count, f"{self}, with one for each of its results,")
@@ -186,7 +193,7 @@ class Layer(HasOrigins, Generic[D]):
         try:
             inferred = self.descriptor.infer(*operands)
             types = [
-                info if slot.stated is None else self._stated_type(slot.stated, info)
+                info if slot.stated is None else self._stated_type(slot.index, slot.stated, info)
                 for slot, info in zip(self.outputs, inferred, strict=True)
             ]
         except GraphError as error:
@@ -202,15 +209,34 @@ class Layer(HasOrigins, Generic[D]):
         if is_costly and types[0].is_static and all(each is None or each.info.is_static for each in operands):
             check_limit("operations", self.descriptor.operations(types[0], *operands), self)
 
-    def _stated_type(self, stated: TensorInfo, inferred: TensorInfo) -> TensorInfo:
+    def _stated_type(self, index: int, stated: TensorInfo, inferred: TensorInfo) -> TensorInfo:
         if self.descriptor.opaque:
             return stated
-        return TensorInfo(inferred.shape, stated.dtype, stated.quantization, inferred.constant)
+        # Some files give a scale to every tensor.
+        is_scaled = stated.quantization is not None and not gives(self.descriptor, Indices, index)
+        return TensorInfo(inferred.shape, stated.dtype, stated.quantization if is_scaled else None, inferred.constant)
 
     def infer(self) -> None:
         """Brings the output slots' types up to date with the inputs'."""
-        for slot, info in zip(self.outputs, self.result_types(self.operands()), strict=True):
+        operands = self.operands()
+        if not self.trusted:
+            try:
+                self._settle_types(operands)
+                self.descriptor.check_declared(*operands)
+            except GraphError as error:
+                raise GraphError(f"{self}: {error}") from None
+        for slot, info in zip(self.outputs, self.result_types(operands), strict=True):
             slot._info = info
+
+    def _settle_types(self, operands: Sequence[Operand | None]) -> None:
+        """At the first inference, checks the stated types, and states one where the input's scale would not do."""
+        if all(slot._info is not None for slot in self.outputs):
+            return
+        for slot, inferred in zip(self.outputs, self.descriptor.infer(*operands), strict=True):
+            if slot.stated is None:
+                slot.stated = fitted_to_range(self.descriptor, inferred)
+            else:
+                check_statement(self.descriptor, slot.index, slot.stated, inferred)
 
     def absorb(self, *layers: Layer[Any]) -> None:
         """Takes the names and origins of the fused `layers`, in the order of the data, in place of its own."""

@@ -16,6 +16,7 @@ from armnn_py.graph.layer import D, InputSlot, Layer, OutputSlot, is_a, topologi
 from armnn_py.graph.limits import check_limit
 from armnn_py.graph.provenance import Origin
 from armnn_py.graph.sparsity import Sparsity
+from armnn_py.graph.statements import handed_on
 from armnn_py.graph.tensor import Array, DataType, Quantization, TensorInfo
 from armnn_py.graph.terminals import Constant, Input, Output, State, StateUpdate
 from armnn_py.graph.text import format_network
@@ -98,16 +99,18 @@ class INetwork:
         name: str | None = None,
         output: TensorInfo | Sequence[TensorInfo | None] | None = None,
         origins: Iterable[Origin] = (),
+        trusted: bool = False,
     ) -> Layer[D]:
         """Adds a layer fed by `sources`, and infers its shapes if that is possible already.
 
         `output` states the type of the result, or of each result. None among the sources leaves a slot unconnected.
+        Importers and rewrites add `trusted` layers, whose stated shapes are hints and whose bias may declare any scale.
         """
         if not isinstance(descriptor, Descriptor):
             raise GraphError(f"a layer is made from a descriptor such as layers.Softmax(), not from {descriptor!r}")
         name = f"{type(descriptor).__name__.lower()}_{self._added}" if name is None else name
         layer = Layer(self, descriptor, name, len(sources))
-        layer.origins = tuple(origins)
+        layer.origins, layer.trusted = tuple(origins), trusted
         if output is not None:
             _state_types(layer, output)
         self._register(layer)
@@ -185,14 +188,17 @@ class INetwork:
         return layer
 
     def replace(self, old: Layer[Any], descriptor: D, *sources: Source) -> Layer[D]:
-        """Puts a new layer in `old`'s place, with its name and stated types, and its sources unless given others."""
+        """Puts a new layer in `old`'s place, with its name, its sources unless given others, and the types that fit."""
         if descriptor.output_count != len(old.outputs):
             raise GraphError(f"{old} has {len(old.outputs)} outputs, its replacement {descriptor.output_count}")
         kept = list(old.sources)
         while kept and kept[-1] is None:
             kept.pop()
-        stated = [slot.stated for slot in old.outputs]
-        new = self.add(descriptor, *(sources or kept), name=old.name, output=stated, origins=old.origins)
+        stated = [handed_on(old.descriptor, descriptor, slot.index, slot.stated) for slot in old.outputs]
+        trusted = old.trusted and not sources and type(descriptor) is type(old.descriptor)
+        new = self.add(
+            descriptor, *(sources or kept), name=old.name, output=stated, origins=old.origins, trusted=trusted
+        )
         for before, after in zip(old.outputs, new.outputs, strict=True):
             before.replace_uses_with(after)
         self.remove(old)
@@ -247,7 +253,7 @@ class INetwork:
             (
                 layer.descriptor,
                 layer.name,
-                layer.origins,
+                (layer.origins, layer.trusted),
                 [source and (position[source.layer], source.index) for source in layer.sources],
                 [(slot.stated, slot._info, slot.origins) for slot in layer.outputs],
             )
@@ -261,8 +267,8 @@ class INetwork:
         layers = [Layer(self, descriptor, name, len(sources)) for descriptor, name, _, sources, _ in rows]
         for layer in layers:
             self._register(layer)
-        for layer, (_, _, origins, sources, results) in zip(layers, rows, strict=True):
-            layer.origins = origins
+        for layer, (_, _, provenance, sources, results) in zip(layers, rows, strict=True):
+            layer.origins, layer.trusted = provenance
             for result, described in zip(layer.outputs, results, strict=True):
                 result.stated, result._info, result.origins = described
             for slot, source in zip(layer.inputs, sources, strict=True):

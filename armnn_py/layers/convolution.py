@@ -1,6 +1,7 @@
 """Convolutions and matrix products.
 
-With quantized operands, a bias is in units of input scale times weight scale, whatever its own type says.
+With quantized operands, a bias is in units of input scale times weight scale. A file may declare another scale for
+it, which does not count; by hand that is an error.
 With float data, quantized weights stand for their real values. With integer data and an unquantized int32 result,
 the result is the exact sum, zero points subtracted.
 """
@@ -8,6 +9,8 @@ the result is the exact sum, zero points subtracted.
 from __future__ import annotations
 
 from typing import Any, ClassVar
+
+import numpy as np
 
 from armnn_py.frozen import frozen, frozen_by_keyword
 from armnn_py.graph import Descriptor, Extents, Operand, Shape, TensorInfo
@@ -26,6 +29,18 @@ class Weighted(Clamping):
 
     filter_axis: ClassVar[int] = 0
     """The axis of the weights that runs over the result's channels, and along which their scales may differ."""
+
+    def check_declared(self, *operands: Any) -> None:
+        x, weights, bias = (operand and operand.info.quantization for operand in operands[:3])
+        if x is None or weights is None or bias is None or x.axis is not None:
+            return
+        units = x.scale * np.array(weights.scales)
+        if units.size == 1 or len(bias.scales) in (1, units.size):
+            require(
+                np.allclose(bias.scales, units, rtol=1e-4, atol=0) and not any(bias.zero_points),
+                f"the bias declares {bias}, but it is added to the products as it is stored, so it needs their scale, "
+                f"{np.array2string(units.squeeze(), threshold=4)}, and a zero point of 0",
+            )
 
 
 @frozen

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from armnn_py.frozen import frozen, frozen_by_keyword
 from armnn_py.graph import DataType, Descriptor, Operand, TensorInfo
+from armnn_py.graph.traits import Indices
 from armnn_py.layers.shapes import agree, of_rank, product, require
 
 
@@ -24,6 +25,8 @@ class NonMaxSuppression(Descriptor):
     dtype: DataType = DataType.INT32
     linear: bool = False
     """Whether an overlap above `iou_threshold` multiplies a score by 1 - iou instead of dropping the box."""
+
+    traits = (Indices(),)
 
     @property
     def output_count(self) -> int:

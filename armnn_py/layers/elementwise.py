@@ -8,6 +8,7 @@ from enum import Enum, auto
 
 from armnn_py.frozen import frozen, frozen_by_keyword
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo
+from armnn_py.graph.traits import FixedRange, OwnType, Trait
 from armnn_py.layers.shapes import broadcast, require
 
 UNCLAMPED = (-math.inf, math.inf)
@@ -39,6 +40,9 @@ class ActivationFunction(Enum):
     """a * x + b"""
 
 
+_ACTIVATION_TRAITS = {ActivationFunction.SIGMOID: (FixedRange(0, 1),), ActivationFunction.TANH: (FixedRange(-1, 1),)}
+
+
 @frozen
 class Activation(Descriptor):
     """A nonlinearity. `a` and `b` are the parameters of the functions that have any."""
@@ -50,6 +54,10 @@ class Activation(Descriptor):
     @classmethod
     def clamping(cls, low: float, high: float) -> Activation:
         return cls() if (low, high) == (0, math.inf) else cls(ActivationFunction.BOUNDED_RELU, a=high, b=low)
+
+    @property
+    def traits(self) -> tuple[Trait, ...]:  # type: ignore[override]
+        return _ACTIVATION_TRAITS.get(self.function, ())
 
     @property
     def bounds(self) -> tuple[float, float] | None:
@@ -158,6 +166,8 @@ class Comparison(Descriptor):
 
     operation: ComparisonOperation
 
+    traits = (OwnType(),)
+
     def check(self) -> None:
         require(isinstance(self.operation, ComparisonOperation), f"{self.operation!r} is not a ComparisonOperation")
 
@@ -180,6 +190,8 @@ class Cast(Descriptor):
 
     dtype: DataType
 
+    traits = (OwnType(),)
+
     def infer(self, x: Operand) -> Sequence[TensorInfo]:
         return [TensorInfo(x.shape, self.dtype)]
 
@@ -198,6 +210,8 @@ class Quantize(Descriptor):
 @frozen
 class Dequantize(Descriptor):
     """The real values of a quantized or float16 tensor, as float32 unless another float type is stated."""
+
+    traits = (OwnType(),)
 
     def infer(self, x: Operand) -> Sequence[TensorInfo]:
         return [TensorInfo(x.shape, DataType.FLOAT32)]

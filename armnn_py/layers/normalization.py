@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from armnn_py.frozen import frozen
 from armnn_py.graph import Descriptor, Operand, Shape
+from armnn_py.graph.traits import FixedRange
 from armnn_py.layers.shapes import agree, broadcast, check_axis, product, require
 
 
@@ -14,6 +15,8 @@ class Softmax(Descriptor):
     beta: float = 1.0
     axis: int = -1
 
+    traits = (FixedRange(0, 1),)
+
     def infer_shape(self, x: Operand) -> Shape:
         check_axis(self.axis, x.rank)
         return x.shape
@@ -21,10 +24,12 @@ class Softmax(Descriptor):
 
 @frozen
 class LogSoftmax(Descriptor):
-    """The logarithm of `Softmax`."""
+    """The logarithm of `Softmax`. A probability below exp(-16) is as good as none to a quantized result."""
 
     beta: float = 1.0
     axis: int = -1
+
+    traits = (FixedRange(-16, 0),)
 
     def infer_shape(self, x: Operand) -> Shape:
         check_axis(self.axis, x.rank)
@@ -67,6 +72,8 @@ class L2Normalization(Descriptor):
 
     axis: int = -1
     epsilon: float = 1e-12
+
+    traits = (FixedRange(-1, 1),)
 
     def infer_shape(self, x: Operand) -> Shape:
         check_axis(self.axis, x.rank)

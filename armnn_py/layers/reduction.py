@@ -7,7 +7,8 @@ from enum import Enum, auto
 
 from armnn_py.frozen import frozen
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo
-from armnn_py.layers.shapes import check_axis, one_integer, require, unknown
+from armnn_py.graph.traits import Indices
+from armnn_py.layers.shapes import check_axis, check_indexable, one_integer, require, unknown
 
 
 class ReduceOperation(Enum):
@@ -54,6 +55,8 @@ class ArgMinMax(Descriptor):
     largest: bool = True
     dtype: DataType = DataType.INT32
 
+    traits = (Indices(),)
+
     def infer(self, x: Operand, axis: Operand) -> Sequence[TensorInfo]:
         along = one_integer(axis, "the axis")
         require(x.rank != 0, "a scalar has no axis to search")
@@ -61,4 +64,5 @@ class ArgMinMax(Descriptor):
             return [TensorInfo(unknown(x.rank and x.rank - 1), self.dtype)]
         searched = check_axis(along, x.rank)
         require(x.shape[searched] != 0, "an empty axis has no extreme")
+        check_indexable(x.shape[searched], self.dtype)
         return [TensorInfo(x.shape[:searched] + x.shape[searched + 1 :], self.dtype)]

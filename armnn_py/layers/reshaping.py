@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from armnn_py.frozen import frozen
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo, format_shape
+from armnn_py.graph.traits import Indices, OwnType
 from armnn_py.layers.shapes import check_axis, divide, of_rank, product, require, shape_from, total, unknown
 from armnn_py.layers.windows import DataLayout
 
@@ -164,6 +165,8 @@ class Bitcast(Descriptor):
 
     dtype: DataType
 
+    traits = (OwnType(),)
+
     def infer(self, x: Operand) -> Sequence[TensorInfo]:
         before, after, shape = x.dtype.numpy.itemsize, self.dtype.numpy.itemsize, x.shape
         if shape is not None and before > after:
@@ -180,6 +183,8 @@ class ShapeOf(Descriptor):
     """The input's extents, as a vector."""
 
     dtype: DataType = DataType.INT32
+
+    traits = (Indices(),)
 
     def infer(self, x: Operand) -> Sequence[TensorInfo]:
         return [TensorInfo((x.rank,), self.dtype)]

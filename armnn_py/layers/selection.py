@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from armnn_py.frozen import frozen
 from armnn_py.graph import DataType, Descriptor, Operand, TensorInfo
-from armnn_py.layers.shapes import check_axis, one_integer, require, with_extent
+from armnn_py.graph.traits import Indices
+from armnn_py.layers.shapes import check_axis, check_indexable, one_integer, require, with_extent
 
 
 @frozen
@@ -16,6 +17,8 @@ class TopK(Descriptor):
     axis: int = -1
     largest: bool = True
     dtype: DataType = DataType.INT32
+
+    traits = (Indices((1,)),)
 
     @property
     def output_count(self) -> int:
@@ -27,6 +30,7 @@ class TopK(Descriptor):
             extent = shape[check_axis(self.axis, x.rank)]
             fits = count is None or (count >= 0 and (extent is None or count <= extent))
             require(fits, f"{count} elements cannot be taken from axis {self.axis} of {x.info}")
+            check_indexable(extent, self.dtype)
             shape = with_extent(shape, self.axis, count)
         return [x.info.with_shape(shape), TensorInfo(shape, self.dtype)]
 
@@ -37,7 +41,11 @@ class NonZero(Descriptor):
 
     dtype: DataType = DataType.INT64
 
+    traits = (Indices(),)
+
     def infer(self, x: Operand) -> Sequence[TensorInfo]:
+        for extent in x.shape or ():
+            check_indexable(extent, self.dtype)
         return [TensorInfo((None, x.rank), self.dtype)]
 
 
@@ -52,6 +60,8 @@ class Unique(Descriptor):
     sorted: bool = False
     dtype: DataType = DataType.INT32
 
+    traits = (Indices((1, 2, 3)),)
+
     @property
     def output_count(self) -> int:
         return 4
@@ -59,5 +69,6 @@ class Unique(Descriptor):
     def infer(self, x: Operand) -> Sequence[TensorInfo]:
         distinct = x.info.with_shape(None if x.shape is None else with_extent(x.shape, self.axis, None))
         for_distinct = TensorInfo((None,), self.dtype)
-        for_slices = TensorInfo((None if x.shape is None else x.shape[self.axis],), self.dtype)
-        return [distinct, for_distinct, for_slices, for_distinct]
+        slices = None if x.shape is None else x.shape[self.axis]
+        check_indexable(slices, self.dtype)
+        return [distinct, for_distinct, TensorInfo((slices,), self.dtype), for_distinct]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import zip_longest
 
 from armnn_py.errors import GraphError
-from armnn_py.graph import Extents, Operand, Shape, format_shape
+from armnn_py.graph import DataType, Extents, Operand, Shape, format_shape
 
 
 def require(condition: object, complaint: str) -> None:
@@ -36,6 +36,11 @@ def agree(a: int | None, b: int | None, what: str) -> int | None:
     """The extent that both stand for."""
     require(a is None or b is None or a == b, f"{what} differ: {a} and {b}")
     return b if a is None else a
+
+
+def check_indexable(extent: int | None, dtype: DataType) -> None:
+    if extent is not None and dtype.is_integer:
+        require(extent - 1 <= dtype.limits[1], f"{dtype.value} cannot hold the indices of {extent} elements")
 
 
 def broadcast(*shapes: Shape) -> Shape:

@@ -173,6 +173,9 @@ def with_input_shapes(network: INetwork, shapes: Mapping[str, Sequence[int | Non
     """A checked copy of the network whose named inputs have other shapes."""
     network = checked_network(network).copy()
     inputs = {layer.name: layer.output for layer in network.inputs}
+    if shapes and not all(layer.trusted for layer in network.layers if layer.descriptor.computes):
+        # What was stated by hand is checked against the shapes that it was stated for.
+        network.infer_shapes()
     for name, shape in shapes.items():
         if name not in inputs:
             raise ArgumentError(f"there is no input called {name!r}; the inputs are {list(inputs)}")

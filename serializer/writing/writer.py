@@ -72,7 +72,9 @@ class Writing(Generic[D]):
 
     def add_layer(self, descriptor: Descriptor, *sources: Source, output: Any = None) -> Layer[Any]:
         """Adds a part of what a rule puts in the layer's place."""
-        self.added.append(self.layer.network.add(descriptor, *sources, name=self.layer.name, output=output))
+        self.added.append(
+            self.layer.network.add(descriptor, *sources, name=self.layer.name, output=output, trusted=True)
+        )
         return self.added[-1]
 
     def add(self, descriptor: Descriptor, *sources: Source) -> OutputSlot:

@@ -102,7 +102,7 @@ def test_a_replacement_that_does_not_fit_changes_nothing(network, x):
 
 
 def test_inference_fills_in_shapes_and_keeps_the_stated_elements(network, x):
-    quantize = network.add(layers.Quantize(), x, output=info((9, 9), "uint8", 0.5, 3))
+    quantize = network.add(layers.Quantize(), x, output=info((9, 3), "uint8", 0.5, 3))
     reshape = network.add(layers.Reshape(), quantize, [-1])
     x.info = info((2, 3))
     network.infer_shapes()

@@ -56,6 +56,7 @@ FOR_EVERY_RELEASE = {
         values(2, 1, 1, 4, dtype="int8", scale=0.01),
         (np.int32([9000, -9000]), info((2,), "int32", 1.0)),
         output=RESULT,
+        trusted=True,
     ),
     "a depthwise multiplier": one_layer(
         layers.DepthwiseConvolution2d(layout=DataLayout.NCHW), IMAGE, values(1, 2, 3, 10), values(10)

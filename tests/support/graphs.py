@@ -26,7 +26,7 @@ def random_inputs(network, seed=0):
     return [random_array(layer.output.info, rng) for layer in network.inputs]
 
 
-def one_layer(descriptor, *sources, output=None):
+def one_layer(descriptor, *sources, output=None, trusted=False):
     """A network of one layer. A TensorInfo is an input, an (array, TensorInfo) pair or anything else a constant."""
     network = ann.INetwork()
 
@@ -36,7 +36,7 @@ def one_layer(descriptor, *sources, output=None):
         typed = isinstance(source, tuple) and source and isinstance(source[-1], ann.TensorInfo)
         return network.add_constant(*source) if typed else source
 
-    layer = network.add(descriptor, *map(slot, sources), name="layer", output=output)
+    layer = network.add(descriptor, *map(slot, sources), name="layer", output=output, trusted=trusted)
     for result in layer.outputs:
         network.add_output(result)
     return network

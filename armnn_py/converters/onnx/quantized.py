@@ -134,7 +134,7 @@ def _is_mover(layer: Layer[Any]) -> bool:
 
 def _add(like: Layer[Any], descriptor: Descriptor, *sources: Source, output: TensorInfo | None = None) -> Layer[Any]:
     stated = [output] * descriptor.output_count
-    return like.network.add(descriptor, *sources, name=like.name, output=stated, origins=like.origins)
+    return like.network.add(descriptor, *sources, name=like.name, output=stated, origins=like.origins, trusted=True)
 
 
 def _through(slot: OutputSlot, info: TensorInfo, rewrite: Rewrite) -> OutputSlot | None:

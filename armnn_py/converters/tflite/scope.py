@@ -92,4 +92,4 @@ def reinterpreted(slot: OutputSlot, info: TensorInfo) -> OutputSlot:
         raise FormatError(f"a value of type {slot.info} is passed where {info} is declared")
     if slot.info.same_elements(info):
         return slot
-    return slot.layer.network.add(layers.Cast(info.dtype), slot, name=slot.layer.name, output=info).output
+    return slot.layer.network.add(layers.Cast(info.dtype), slot, name=slot.layer.name, output=info, trusted=True).output

@@ -50,7 +50,7 @@ def fuse_dilation(gather: Layer[layers.BatchToSpaceNd]) -> bool:
     if flat is None:
         substitute(gather, dilated, image, *conv.sources[1:])
     else:
-        fused = gather.network.add(dilated, image, *conv.sources[1:], output=y)
+        fused = gather.network.add(dilated, image, *conv.sources[1:], output=y, trusted=True)
         fused.absorb(conv)
         substitute(gather, layers.Reshape(), fused, y.static_shape)
     return True

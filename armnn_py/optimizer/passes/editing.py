@@ -15,7 +15,7 @@ def add_for(
     layer: Layer[Any], descriptor: Descriptor, *sources: Source, output: TensorInfo | None = None
 ) -> OutputSlot:
     """Adds a layer that does part of `layer`'s work, and so goes by its name."""
-    helper = layer.network.add(descriptor, *sources, output=output)
+    helper = layer.network.add(descriptor, *sources, output=output, trusted=True)
     helper.absorb(layer)
     return helper.output
 
@@ -31,7 +31,7 @@ def reshaped(layer: Layer[Any], slot: OutputSlot, shape: tuple[int, ...]) -> Out
 
 def substitute(old: Layer[Any], descriptor: Descriptor, *sources: Source) -> Layer[Any]:
     """Computes `old`'s result with a new layer, which takes the names of all that this leaves unused."""
-    new = old.network.add(descriptor, *sources, output=old.output.info)
+    new = old.network.add(descriptor, *sources, output=old.output.info, trusted=True)
     old.output.replace_uses_with(new.output)
     new.absorb(*(layer for layer in remove_if_unused([old]) if layer.descriptor.computes))
     return new

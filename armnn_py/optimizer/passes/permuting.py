@@ -86,7 +86,7 @@ def rebuild_transposed(
 ) -> Layer[Any]:
     """Replaces a layer by one whose results come in `order`, followed by the transposes that undo that."""
     stated = [transposed_info(slot.info, order) for slot in layer.outputs]
-    new = layer.network.add(descriptor, *sources, output=stated)
+    new = layer.network.add(descriptor, *sources, output=stated, trusted=True)
     new.absorb(layer)
     for before, after in zip(layer.outputs, new.outputs, strict=True):
         if before.use_count:
