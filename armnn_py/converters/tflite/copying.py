@@ -7,7 +7,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from armnn_py.converters.tflite.model import ABSENT
 from armnn_py.converters.tflite.node import Node
+from armnn_py.converters.tflite.schema import names
 from armnn_py.converters.tflite.scope import reinterpreted
 from armnn_py.graph import OutputSlot, TensorInfo
 
@@ -21,6 +23,9 @@ _DATA_INPUTS: dict[str, tuple[int, ...]] = {
     **dict.fromkeys(("SELECT", "SELECT_V2"), (1, 2)),
     "SPLIT": (1,),
 }
+_WIDE = {"INT32", "INT64", "UINT32", "UINT64"}
+# These convert between scales, or pass values to a subgraph that may.
+_SCALING = {"QUANTIZE", "DEQUANTIZE", "STABLEHLO_COMPOSITE"}
 
 
 def with_copied_inputs(node: Node) -> Node:
@@ -31,6 +36,25 @@ def with_copied_inputs(node: Node) -> Node:
         if isinstance(value, OutputSlot) and _differ_in_scale_at_most(value.info, node.result):
             values[index] = reinterpreted(value, node.result)
     return replace(node, values=values)
+
+
+def without_wide_scales(node: Node) -> Node:
+    """The node on plain integers, if only tensors of 32 or 64 bits have scales: no builtin's arithmetic reads those."""
+    tensors = (
+        node.subgraph.tensors[index] for index in (*node.operator.inputs, *node.operator.outputs) if index != ABSENT
+    )
+    scaled = {tensor.type_name for tensor in tensors if "INT" in tensor.type_name and tensor.affine_parameters[0].any()}
+    if not scaled or not scaled <= _WIDE or node.operator.name not in {*names("BuiltinOperator").values()} - _SCALING:
+        return node
+    values = [_unscaled(value) if isinstance(value, OutputSlot) else value for value in node.values]
+    return replace(node, values=values, ignores_scales=True)
+
+
+def _unscaled(slot: OutputSlot) -> OutputSlot:
+    if slot.value is not None and slot.info.quantization is not None:
+        # Axes and shapes have to stay constants.
+        return slot.layer.network.add_constant(slot.value, name=slot.layer.name)
+    return reinterpreted(slot, TensorInfo(slot.info.shape, slot.info.dtype))
 
 
 def _differ_in_scale_at_most(a: TensorInfo, b: TensorInfo) -> bool:

@@ -6,7 +6,7 @@ import struct
 
 import numpy as np
 
-from armnn_py.errors import FormatError
+from armnn_py.errors import FormatError, UnsupportedError
 from armnn_py.graph import Array
 
 DAMAGED = "the TFLite file is truncated or damaged"
@@ -26,6 +26,12 @@ class Table:
 
     def has(self, field: int) -> bool:
         return bool(self._locate(field))
+
+    def require_known(self, known: int, what: str) -> None:
+        """Refuses any field beyond the first `known`. The schema grows only at the ends of its tables."""
+        for field in range(known, len(self._offsets)):
+            if self._offsets[field]:
+                raise UnsupportedError(f"field {field} of {what} is newer than this reader, and may change the results")
 
     def scalar(self, field: int, code: str) -> int:
         """An integer with that `struct` code, whose default is 0."""

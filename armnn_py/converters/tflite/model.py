@@ -29,6 +29,11 @@ class Operator:
     intermediates: tuple[int, ...]
     options: Options
     custom_options: bytes
+    table: Table
+
+    def require_known(self) -> None:
+        self.table.require_known(14, "its Operator table")
+        self.options.require_known()
 
 
 @frozen
@@ -81,6 +86,7 @@ class Model:
         return bytes(_pick(self._buffers, entries[name], "buffer") or b"") if name in entries else None
 
     def _buffer(self, table: Table) -> memoryview | None:
+        table.require_known(3, "a Buffer table")
         start, size = table.span(0)
         return self._content[start : start + size] if size else self._appended(table, 1)
 
@@ -118,6 +124,7 @@ class Model:
             intermediates=table.integers(8),
             options=Options(union, table.scalar(field, "B"), table.table(field + 1)),
             custom_options=bytes(self._appended(table, 9) or table.blob(5)),
+            table=table,
         )
 
     def _signature(self, table: Table) -> Signature:
@@ -136,6 +143,7 @@ def _pick(items: Sequence[T], index: int, what: str) -> T:
 
 
 def _operator_name(code: Table) -> str:
+    code.require_known(4, "an OperatorCode table")
     # Old files set only the 8-bit field, and new ones cap it at 127.
     name = builtin_name(max(code.scalar(0, "b"), code.scalar(3, "i")))
     return code.text(1) or name if name == "CUSTOM" else name

@@ -27,6 +27,8 @@ class Node:
     operator: Operator
     values: Sequence[Value | None]
     """What each input holds; None where it is left out."""
+    ignores_scales: bool = False
+    """Whether the operator works on stored integers, so that its results count as unquantized."""
 
     @property
     def inputs(self) -> list[OutputSlot | None]:
@@ -58,7 +60,8 @@ class Node:
     @property
     def results(self) -> list[TensorInfo]:
         """The types that the file declares for the outputs. Their shapes are hints."""
-        return [self.subgraph.tensors[index].info for index in self.operator.outputs]
+        declared = [self.subgraph.tensors[index].info for index in self.operator.outputs]
+        return [TensorInfo(info.shape, info.dtype) for info in declared] if self.ignores_scales else declared
 
     @property
     def result(self) -> TensorInfo:
@@ -102,7 +105,9 @@ class Node:
 
     @property
     def padding(self) -> Padding:
-        return Padding.VALID if self.options["padding"] else Padding.SAME
+        if (code := self.options["padding"]) not in (0, 1):
+            raise UnsupportedError(f"padding {code} is not supported")
+        return Padding.VALID if code else Padding.SAME
 
     def emit(self, descriptor: Descriptor, *sources: Source) -> OutputSlot:
         """Adds the layer that gives the operator's result, fed by the operator's inputs unless given others."""

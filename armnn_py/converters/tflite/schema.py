@@ -6,6 +6,7 @@ import struct
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,33 @@ import numpy as np
 from armnn_py.converters.tflite.flatbuffer import DAMAGED, Table
 from armnn_py.errors import FormatError
 
+# What is younger than the package, and read by its position.
+_YOUNGER_TABLES = {("BuiltinOptions2", 23): "StablehloCaseOptions"}
+_YOUNGER_FIELDS = {"FullyConnectedOptions": 1, "StablehloCaseOptions": 1}
+
 
 @cache
-def _generated(name: str) -> Any:
-    """One class of the package. Importing the package itself would load 190 modules and double our start-up time."""
+def _module(name: str) -> Any:
+    """One module of the package. Importing the package itself would load 190 modules and double our start-up time."""
     package = find_spec("tflite")
     spec = package and PathFinder.find_spec(f"tflite.{name}", package.submodule_search_locations)
     if spec is None or spec.loader is None:
         raise ModuleNotFoundError(f"the tflite package is missing, or something else of that name hides it: {package}")
     module = module_from_spec(spec)
     spec.loader.exec_module(module)
-    return getattr(module, name)
+    return module
+
+
+def _generated(name: str) -> Any:
+    return getattr(_module(name), name)
+
+
+@cache
+def _field_count(table: str) -> int:
+    """The generated code states it only to a builder."""
+    counts: list[int] = []
+    _module(table).Start(SimpleNamespace(StartObject=counts.append))
+    return counts[0]
 
 
 @cache
@@ -43,9 +60,16 @@ class Options:
     def __init__(self, union: str, tag: int, table: Table | None) -> None:
         self.table = table
         self._accessors = None
+        self._kind = _YOUNGER_TABLES.get((union, tag)) or names(union).get(tag, f"options of type {tag}")
+        self._is_set = table is not None and tag != 0
         if table is not None and tag and tag in names(union):
-            self._accessors = _generated(names(union)[tag])()
+            self._accessors = _generated(self._kind)()
             self._accessors.Init(table.content, table.position)
+
+    def require_known(self) -> None:
+        if self.table is not None and self._is_set:
+            packaged = 0 if self._accessors is None else _field_count(self._kind)
+            self.table.require_known(packaged + _YOUNGER_FIELDS.get(self._kind, 0), f"its {self._kind}")
 
     def __getitem__(self, name: str) -> Any:
         value = self.get(name, None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from armnn_py import layers
 from armnn_py.converters.conversion_data import ConversionData
-from armnn_py.converters.tflite.copying import with_copied_inputs
+from armnn_py.converters.tflite.copying import with_copied_inputs, without_wide_scales
 from armnn_py.converters.tflite.model import ABSENT, Operator, Subgraph
 from armnn_py.converters.tflite.node import CONVERTERS, Node
 from armnn_py.converters.tflite.scope import Scope, Value, reinterpreted
@@ -53,8 +53,9 @@ class _Walk:
         return list(map(self._value, subgraph.outputs))
 
     def _convert_operator(self, operator: Operator) -> None:
+        operator.require_known()
         values = [None if index == ABSENT else self._value(index) for index in operator.inputs]
-        node = with_copied_inputs(Node(self._data, self._scope, self._subgraph, operator, values))
+        node = with_copied_inputs(without_wide_scales(Node(self._data, self._scope, self._subgraph, operator, values)))
         converted = CONVERTERS[operator.name](node)
         results = [converted] if isinstance(converted, OutputSlot | str) else converted
         if not isinstance(results, Sequence) or not all(isinstance(each, OutputSlot | str) for each in results):
@@ -62,8 +63,11 @@ class _Walk:
         if len(results) != len(operator.outputs):
             raise FormatError(f"it has {len(operator.outputs)} outputs, not {len(results)}")
         for index, result in zip(operator.outputs, results, strict=True):
-            if isinstance(result, OutputSlot) and self._subgraph.tensors[index].type_name == "BFLOAT16":
+            tensor = self._subgraph.tensors[index]
+            if isinstance(result, OutputSlot) and tensor.type_name == "BFLOAT16":
                 result = _rounded_to_bfloat16(self._data, result)
+            elif isinstance(result, OutputSlot) and node.ignores_scales and result.info.dtype is tensor.dtype:
+                result = reinterpreted(result, tensor.info)
             self._define(index, result)
 
     def _value(self, index: int) -> Value:

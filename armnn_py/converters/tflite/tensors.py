@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 
@@ -20,6 +21,7 @@ _TYPE_NAMES = (
     *("FLOAT8_E4M3FN", "FLOAT8_E5M2"),
 )
 _BLOCKWISE = 2
+_DENSE, _COMPRESSED = 0, 1
 _INDEX_TYPES = {1: "<i4", 2: "<u2", 3: "u1"}
 
 
@@ -81,6 +83,9 @@ class Tensor:
         """The type in the graph. There, a string is a number that stands for it, and blockwise weights are real."""
         if self._table.scalar(10, "I"):
             raise UnsupportedError(f"{self} keeps its values in another file")
+        self._table.require_known(11, str(self))
+        if self._quantization is not None:
+            self._quantization.require_known(7, f"the quantization of {self}")
         fixed = self.data is not None or self.is_variable
         shape = self.shape if fixed else [None if extent == -1 else extent for extent in self.shape_signature]
         try:
@@ -126,7 +131,9 @@ class Tensor:
             return None
         if kind != _BLOCKWISE or self.data is None:
             raise UnsupportedError(f"{self}: only affine quantization, and blockwise for constants, is supported")
-        return self._quantization.table(5)
+        if (blocks := self._quantization.table(5)) is not None:
+            blocks.require_known(4, f"the blockwise quantization of {self}")
+        return blocks
 
     @property
     def block_size(self) -> int:
@@ -138,12 +145,8 @@ class Tensor:
         table = self._table.table(6)
         if table is None:
             return None
-        levels = [
-            DimensionMetadata(None, self._indices(level, 2), self._indices(level, 4))
-            if level.scalar(0, "B")
-            else DimensionMetadata(level.scalar(1, "i"))
-            for level in table.tables(2)
-        ]
+        table.require_known(3, f"the sparsity of {self}")
+        levels = list(map(self._level, table.tables(2)))
         try:
             return Sparsity(table.integers(0), table.integers(1), levels)
         except GraphError as error:
@@ -153,6 +156,14 @@ class Tensor:
     def states_block_map(self) -> bool:
         """Files without blocks give an empty map or none, and LiteRT's details tell the two apart."""
         return (table := self._table.table(6)) is not None and table.has(1)
+
+    def _level(self, level: Table) -> DimensionMetadata:
+        level.require_known(6, f"a dimension of {self}")
+        if (kind := level.scalar(0, "B")) not in (_DENSE, _COMPRESSED):
+            raise UnsupportedError(f"{self}: dimensions of format {kind} are not supported")
+        if kind == _DENSE:
+            return DimensionMetadata(level.scalar(1, "i"))
+        return DimensionMetadata(None, self._indices(level, 2), self._indices(level, 4))
 
     def _indices(self, level: Table, field: int) -> Array:
         dtype, vector = _INDEX_TYPES.get(level.scalar(field, "B")), level.table(field + 1)
@@ -169,15 +180,17 @@ class Tensor:
         data, dtype = np.frombuffer(self.data or b"", np.uint8), self.dtype.numpy
         _, bits, widen = _WIDENED.get(self.type_name, (None, 8 * dtype.itemsize, None))
         count = self.info.with_shape(self.shape).size if self.sparsity is None else _stored_count(self.sparsity)
-        if data.size != (size := (count * bits + 7) // 8):
+        if data.size < (size := (count * bits + 7) // 8):
             raise FormatError(f"{self} needs {size} bytes for {count} {self.type_name} values, but has {data.size}")
+        # Writers may pad a buffer.
+        data = data[:size]
         if widen is not None:
             return widen(data)[:count].astype(dtype, copy=False)
         # Any byte but 0 is true, while arithmetic on NumPy's booleans relies on 1.
         return np.asarray(data != 0) if dtype.kind == "b" else data.view(dtype.newbyteorder("<"))
 
     def _dequantized(self, blocks: Table) -> Array:
-        """Each block of elements shares a scale and a zero point, which are other tensors."""
+        """Each block of elements shares a scale and a zero point, which are other tensors and may broadcast."""
         block_shape = blocks.integers(3) or (*[1] * (len(self.shape) - 1), self.block_size)
         if len(block_shape) != len(self.shape) or min(block_shape) < 1 or self.sparsity:
             raise FormatError(f"{self}: blocks of {list(block_shape)} do not fit a dense shape {list(self.shape)}")
@@ -187,9 +200,11 @@ class Tensor:
 
         def spread(index: int) -> Array:
             values = self._siblings[index].elements() if 0 <= index < len(self._siblings) else np.zeros(0)
-            if values.size != math.prod(grid) or values.dtype.kind not in "iuf":
-                raise FormatError(f"{self}: tensor {index} does not hold a number for each of its {grid} blocks")
-            return values.reshape(grid)[owners]
+            if values.size and values.dtype.kind in "iuf":
+                shape = grid if values.size == math.prod(grid) else self._siblings[index].shape
+                with suppress(ValueError):
+                    return np.broadcast_to(values.reshape(shape), grid)[owners]
+            raise FormatError(f"{self}: tensor {index} does not hold a number for each of its {grid} blocks")
 
         if (zero_points := blocks.scalar(1, "i")) >= 0:
             real -= spread(zero_points)

@@ -165,3 +165,19 @@ def test_unsupported_types_matter_only_where_they_are_used():
     model.graph.inputs = [variant]
     with pytest.raises(ann.UnsupportedError, match="type VARIANT"):
         value_of(model, number)
+
+
+@pytest.mark.parametrize("zero_points", [[[-0.5]], [-0.5], [[1], [2]], [[1, 2]]])
+def test_blocks_may_share_zero_points(zero_points):
+    model, weights, zero_points = TfliteModel(), np.int8([[1, 2, 3, 4], [4, 5, 6, 7]]), np.float32(zero_points)
+    index = blockwise(model, weights, np.float32([[2], [3]]), zero_points, blockSize=2)
+    expected = (weights - np.broadcast_to(zero_points, (2, 2)).repeat(2, axis=1)) * [[2], [3]]
+    np.testing.assert_array_equal(value_of(model, index), expected)
+
+
+@pytest.mark.parametrize(
+    ("data", "dtype"), [(np.float32([1, 2, 3]).tobytes(), "float32"), (packed([1, 2, 3], 4), "int4")]
+)
+def test_a_buffer_may_be_padded(data, dtype):
+    model = TfliteModel()
+    assert value_of(model, model.stored(data + b"\xff" * 5, (3,), dtype)).tolist() == [1, 2, 3]

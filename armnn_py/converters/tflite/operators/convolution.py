@@ -10,7 +10,7 @@ from armnn_py import layers
 from armnn_py.converters.building import Builder
 from armnn_py.converters.tflite.node import Node, converts
 from armnn_py.converters.tflite.operators.movement import dilated
-from armnn_py.errors import FormatError
+from armnn_py.errors import FormatError, UnsupportedError
 from armnn_py.graph import DataType, OutputSlot, Quantization
 from armnn_py.layers import BinaryOperation, PoolingFunction, ResizeMethod
 
@@ -19,6 +19,7 @@ _POOLINGS = {
     "MAX_POOL_2D": PoolingFunction.MAX,
     "L2_POOL_2D": PoolingFunction.L2,
 }
+_QUANT_SPEC = 5
 
 
 def _sliding(node: Node, axes: str = "hw") -> dict[str, Any]:
@@ -103,7 +104,11 @@ def resize(node: Node) -> OutputSlot:
 @converts("FULLY_CONNECTED")
 def fully_connected(node: Node) -> list[OutputSlot]:
     x, weights, workspace = node.input(0), signed_weights(node, node.input(1)), []
-    if node.options.get("weights_format", 0):
+    if node.options.table is not None and node.options.table.blob(_QUANT_SPEC):
+        raise UnsupportedError("it has a quant_spec, which names arithmetic that the file does not describe")
+    if (weights_format := node.options.get("weights_format", 0)) not in (0, 1):
+        raise UnsupportedError(f"weights format {weights_format} is not supported")
+    if weights_format:
         weights = _unshuffled(weights)
         # The kernel for shuffled weights has a second output, which is its scratch space.
         workspace = [x] * (len(node.results) - 1)
