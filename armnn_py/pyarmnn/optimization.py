@@ -99,6 +99,13 @@ class OptimizerOptions(Attributes):
     }
     arguments = tuple(defaults)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "m_ModelOptions":
+            check_type(value, (list, tuple), name)
+            for group in value:
+                check_type(group, BackendOptions, f"each of {name}")
+        super().__setattr__(name, value)
+
 
 _WITHOUT_EFFECT = {
     "m_Debug": "`armnn-py compare` shows each layer's results",

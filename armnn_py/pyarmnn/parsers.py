@@ -29,7 +29,9 @@ class _Parsed:
 
     def input(self, name: str) -> BindingInfo:
         index = _position("input", name, self.bound.network.inputs)
-        return self.bound.input_ids[index], TensorInfo.from_ours(self.bound.network.inputs[index].output.info)
+        info = TensorInfo.from_ours(self.bound.network.inputs[index].output.info)
+        info.SetConstant()
+        return self.bound.input_ids[index], info
 
     def output(self, name: str) -> BindingInfo:
         index = _position("output", name, self.bound.network.outputs)

@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from armnn_py.forking import lock
+from armnn_py.pyarmnn.errors import ArmNnError
 from armnn_py.runtime.profiler import LayerProfiler
 
 # Scripts tell a workload's backend by how its name starts.
-_PREFIXES = {"CpuRef": "Ref", "CpuAcc": "Neon", "GpuAcc": "Cl"}
+_PREFIXES = {"CpuRef": "Ref", "CpuAcc": "Neon", "GpuAcc": "Cl", "EthosNAcc": "Ethos"}
 _CLOCK = "Wall clock time_#"
 
 
@@ -75,13 +76,31 @@ def _event(number: int, times: list[float]) -> dict[str, Any]:
 
 
 def get_profiling_data(profiler: IProfiler) -> ProfilerData:
-    execution = json.loads(profiler.as_json())["ArmNN"]["inference_measurements_#1"]["Execute_#2"]
+    """It also reads profiles that Arm NN wrote, whose events have other numbers and name no backend."""
+    measurements = _child(json.loads(profiler.as_json())["ArmNN"], "inference_measurements_")
+    execution = _child(measurements, "Execute_")
+    workloads = {
+        name: _times(event) | {"backend": event.get("backend") or _backend_of(name)}
+        for name, event in execution.items()
+        if isinstance(event, dict) and event.get("type") == "Event" and any(key.startswith(_CLOCK) for key in event)
+    }
+    return ProfilerData(_times(execution), workloads)
 
-    def times(event: dict[str, Any]) -> dict[str, Any]:
-        (measurement,) = (value for key, value in event.items() if key.startswith(_CLOCK))
-        return {"time_unit": measurement["unit"], "execution_time": measurement["raw"]}
 
-    workloads = {name: event for name, event in execution.items() if "_Execute_#" in name}
-    return ProfilerData(
-        times(execution), {name: times(each) | {"backend": each["backend"]} for name, each in workloads.items()}
-    )
+def _child(event: dict[str, Any], prefix: str) -> Any:
+    for name, child in event.items():
+        if name.startswith(prefix):
+            return child
+    raise ArmNnError(f"the profile has no {prefix!r} entry; run the network with profiling enabled first")
+
+
+def _times(event: dict[str, Any]) -> dict[str, Any]:
+    measurement = _child(event, _CLOCK)
+    return {"time_unit": measurement["unit"], "execution_time": measurement["raw"]}
+
+
+def _backend_of(workload: str) -> str:
+    """A layer's name may come before the workload's."""
+    parts = workload.split("_")[::-1]
+    found = (backend for part in parts for backend, prefix in _PREFIXES.items() if part.startswith(prefix))
+    return next(found, "Unknown")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any, Self, TypeAlias
@@ -22,8 +21,8 @@ class TensorShape:
     def __init__(self, numDimensions: Sequence[int] | TensorShape) -> None:
         """The argument is the extents, whatever its name says."""
         try:
-            self._extents = list(map(operator.index, numDimensions))
-        except TypeError:
+            self._extents = list(map(int, numDimensions))
+        except (OverflowError, TypeError, ValueError):
             raise WrongTypeError(f"a shape is a tuple of whole numbers, not {numDimensions!r}") from None
 
     def GetNumDimensions(self) -> int:
@@ -55,7 +54,7 @@ class TensorInfo:
         self,
         shape: TensorShape | TensorInfo | None = None,
         dataType: int = CONSTANTS["DataType_Float32"],
-        quantizationScale: float = 0.0,
+        quantizationScale: float = 1.0,
         quantizationOffset: int = 0,
         isConstant: bool = False,
     ) -> None:
@@ -74,7 +73,7 @@ class TensorInfo:
         if info.dtype not in TYPE_NAMES:
             raise ArmNnError(f"PyArmNN has no type for an input or output of {info}")
         shape = TensorShape([1 if extent is None else extent for extent in info.shape or (1,)])
-        pair = (info.quantization.scale, info.quantization.zero_point) if info.quantization else (0.0, 0)
+        pair = (info.quantization.scale, info.quantization.zero_point) if info.quantization else (1.0, 0)
         return cls(shape, CONSTANTS[f"DataType_{TYPE_NAMES[info.dtype]}"], *pair)
 
     def to_ours(self) -> graph.TensorInfo:
@@ -180,9 +179,12 @@ class _BaseTensor:
 class Tensor(_BaseTensor):
     """A flat memory area for an output."""
 
-    def __init__(self, source: TensorInfo | Tensor | None = None) -> None:
+    def __init__(self, source: TensorInfo | Tensor | None = None, data: Array | None = None) -> None:
+        """The area is always the tensor's own. PyArmNN takes any `data`, so it is copied there only if it fits."""
         if isinstance(source, TensorInfo):
             self._info, self._memory = TensorInfo(source), np.zeros(source.GetNumElements(), source._dtype.numpy)
+            if isinstance(data, np.ndarray) and (data.size, data.dtype) == (self._memory.size, self._memory.dtype):
+                self._memory[:] = data.ravel()
         elif isinstance(source, Tensor | None):
             self._share(source)
         else:
@@ -220,7 +222,9 @@ class ConstTensor(_BaseTensor):
         self._memory.flags.writeable = False
 
     def to_ours(self) -> graph.Constant:
-        """A copy, as Arm NN's layers take."""
+        """A copy, as Arm NN's layers take. As there, a layer objects to an empty tensor only when it is optimized."""
+        if self._memory is None:
+            return graph.Constant(graph.TensorInfo((0,), constant=True), np.zeros(0, np.float32))
         return graph.Constant(self._info.to_ours().as_constant(), copy(self.as_array()))
 
 
