@@ -7,7 +7,7 @@ is given as a table of all its results, with 15 fractional bits, indexed by the 
 from __future__ import annotations
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -47,6 +47,7 @@ def tanh_table(integer_bits: int = 3) -> Array:
     return _table(np.sign(x) * magnitude)
 
 
+@lru_cache(maxsize=256)
 def inverse_square_root(value: int) -> tuple[int, int]:
     """A multiplier with 31 fractional bits and a right shift, which together divide by the root of `value`."""
     if value <= 1:

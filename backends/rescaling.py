@@ -99,6 +99,11 @@ def has_integer_kernel(*infos: TensorInfo) -> bool:
     )
 
 
+def has_int8_kernel(*infos: TensorInfo) -> bool:
+    """For the operators of which TFLite has a fixed-point form for int8 alone."""
+    return has_integer_kernel(*infos) and all(info.dtype is DataType.INT8 for info in infos)
+
+
 def stored_bounds(result: TensorInfo, clamp: tuple[float, float]) -> tuple[int, int]:
     """The range of stored values that a clamp on real values leaves."""
     if result.quantization is None:
@@ -160,6 +165,12 @@ def requantization_rescale(x: TensorInfo, result: TensorInfo, slope: float = 1.0
     return Rescale.by(per_tensor(x).scale * float(np.float32(slope)) / per_tensor(result).scale)
 
 
+def inverse_root_rescale(x: TensorInfo, result: TensorInfo, fraction_bits: int) -> Rescale:
+    """For one over the root of a number of steps, held with that many fractional bits."""
+    divisor = np.sqrt(np.float32(per_tensor(x).scale)) * np.float32(per_tensor(result).scale)
+    return Rescale.by(1 / float(divisor) / 2**fraction_bits)
+
+
 def mean_rescale(x: TensorInfo, result: TensorInfo, count: int) -> Rescale:
     """For a sum of `count` elements."""
     return Rescale(requantization_rescale(x, result).factor, divisor=count)
@@ -192,7 +203,20 @@ class Alignment:
     @classmethod
     def of(cls, a: TensorInfo, b: TensorInfo, result: TensorInfo) -> Alignment:
         headroom = 15 if DataType.INT16 in (a.dtype, b.dtype) else 20
+        return cls._for_power(a, b, result, headroom, power=1)
+
+    @classmethod
+    def for_square(cls, a: TensorInfo, b: TensorInfo, result: TensorInfo) -> Alignment:
+        """For the square of the difference of two bytes, which then stays below 2**30."""
+        return cls._for_power(a, b, result, headroom=7, power=2)
+
+    @classmethod
+    def _for_power(cls, a: TensorInfo, b: TensorInfo, result: TensorInfo, headroom: int, power: int) -> Alignment:
         scale_a, scale_b = per_tensor(a).scale, per_tensor(b).scale
         common = 2 * max(scale_a, scale_b)
-        back = common / (2**headroom * per_tensor(result).scale)
+        back = (common / 2**headroom) ** power / per_tensor(result).scale
         return cls(headroom, Rescale.by(scale_a / common), Rescale.by(scale_b / common), Rescale.by(back))
+
+    def aligned(self, a: Array, b: Array) -> tuple[Array, Array]:
+        """The operands' steps on the finer scale."""
+        return self.a(a << self.headroom), self.b(b << self.headroom)

@@ -10,9 +10,13 @@ import numpy as np
 from armnn_py import layers
 from armnn_py.backends import tables
 from armnn_py.backends.cpu_ref.kernel import Result, Tensor, clamped, from_steps, reference
+from armnn_py.backends.fixed_point import inverse_square_root
 from armnn_py.backends.rescaling import (
     Alignment,
+    doubling_high_product,
+    has_int8_kernel,
     has_integer_kernel,
+    inverse_root_rescale,
     multiplication_rescale,
     per_tensor,
     requantization_rescale,
@@ -150,6 +154,14 @@ def activation(layer: layers.Activation, result: TensorInfo, x: Tensor) -> Resul
     return function(x.real)
 
 
+def _int8_inverse_root(x: Tensor, result: TensorInfo) -> Result:
+    """In TFLite's fixed point. Zero and less give the greatest value."""
+    bits = 20
+    multipliers, shifts = np.array([inverse_square_root(steps) for steps in range(256)]).T
+    table = inverse_root_rescale(x.info, result, bits)(doubling_high_product(1 << (bits - shifts), multipliers))
+    return from_steps(np.where(x.steps > 0, table.take(x.steps, mode="clip"), np.inf), result)
+
+
 @reference(layers.ElementwiseUnary)
 def unary(layer: layers.ElementwiseUnary, result: TensorInfo, x: Tensor) -> Result:
     function = UNARY[layer.operation]
@@ -157,6 +169,8 @@ def unary(layer: layers.ElementwiseUnary, result: TensorInfo, x: Tensor) -> Resu
         return function(x.real)
     if layer.operation is UnaryOperation.ABS:
         return from_steps(requantization_rescale(x.info, result)(np.abs(x.steps)), result)
+    if layer.operation is UnaryOperation.RSQRT and has_int8_kernel(x.info, result):
+        return _int8_inverse_root(x, result)
     least, most = result.dequantize(np.array(result.dtype.limits))
     # Where these have no value, TFLite takes the end of the result's range.
     tabulated: dict[UnaryOperation, Callable[[Array], Array]] = {
@@ -185,8 +199,10 @@ def binary(layer: layers.ElementwiseBinary, result: TensorInfo, a: Tensor, b: Te
             return from_steps(np.where(a.steps < 0, below, above), result, layer.clamp)
         if layer.operation in (BinaryOperation.ADD, BinaryOperation.SUB):
             align = Alignment.of(a.info, b.info, result)
-            combined = operation(align.a(a.steps << align.headroom), align.b(b.steps << align.headroom))
-            return from_steps(align.result(combined), result, layer.clamp)
+            return from_steps(align.result(operation(*align.aligned(a.steps, b.steps))), result, layer.clamp)
+        if layer.operation is BinaryOperation.SQUARED_DIFFERENCE and has_int8_kernel(a.info, b.info, result):
+            align = Alignment.for_square(a.info, b.info, result)
+            return from_steps(align.result(operation(*align.aligned(a.steps, b.steps))), result, layer.clamp)
     return clamped(operation(a.real, b.real), layer.clamp)
 
 

@@ -25,6 +25,7 @@ from armnn_py.backends.lowering.numbers import (
 from armnn_py.backends.lowering.tables import tabulate
 from armnn_py.backends.rescaling import (
     Alignment,
+    has_int8_kernel,
     has_integer_kernel,
     multiplication_rescale,
     per_tensor,
@@ -149,6 +150,14 @@ def _reals(a: Placed, b: Placed) -> tuple[Expr, Expr]:
     return left, right
 
 
+def _aligned(align: Alignment, a: Placed, b: Placed, carrier: DataType) -> tuple[Expr, Expr]:
+    left, right = (
+        rescaled(steps(x, carrier) << align.headroom, rescale, x.shape, exact=True)
+        for x, rescale in ((a, align.a), (b, align.b))
+    )
+    return left, right
+
+
 def _requantize(lowering: Lowering[Any], clamp: tuple[float, float]) -> None:
     x, result = lowering.input(), lowering.output()
     rescale = requantization_rescale(x.info, result.info)
@@ -195,11 +204,14 @@ def binary(lowering: Lowering[layers.ElementwiseBinary]) -> None:
         combine = _BINARY_ON_NUMBERS[layer.operation]
         if exact:
             align = Alignment.of(a.info, b.info, result.info)
-            left = rescaled(steps(a, carrier) << align.headroom, align.a, result.shape, exact)
-            right = rescaled(steps(b, carrier) << align.headroom, align.b, result.shape, exact)
-            value = rescaled(combine(left, right).cast(carrier), align.result, result.shape, exact)
+            value = rescaled(combine(*_aligned(align, a, b, carrier)).cast(carrier), align.result, result.shape, exact)
         else:
             value = combine(*(steps(x) * (per_tensor(x.info).scale / per_tensor(result.info).scale) for x in (a, b)))
+        stored = from_steps(value, result.info, layer.clamp)
+    elif layer.operation is BinaryOperation.SQUARED_DIFFERENCE and has_int8_kernel(a.info, b.info, result.info):
+        # Squaring magnifies the operands' rounding to several steps, so they are always aligned in fixed point.
+        align = Alignment.for_square(a.info, b.info, result.info)
+        value = rescaled(_squared_difference(*_aligned(align, a, b, I32)), align.result, result.shape, exact)
         stored = from_steps(value, result.info, layer.clamp)
     elif integer and layer.operation is BinaryOperation.PRELU:
         x, slope = (steps(each, carrier) for each in (a, b))

@@ -7,10 +7,20 @@ from hypothesis import strategies as st
 
 import armnn_py as ann
 from armnn_py import layers
-from tests.support.graphs import info, one_layer, run_reference
+from tests.support.graphs import assert_matches_reference, info, one_layer, run_reference
 from tests.support.needs import shared
 from tests.support.tflite_models import litert_reference, options
-from tests.support.tflite_operators import assert_like_litert, fed, fixed, noise, result, run_operator, weights
+from tests.support.tflite_operators import (
+    assert_like_litert,
+    assert_model_like_litert,
+    fed,
+    fixed,
+    noise,
+    operator_model,
+    result,
+    run_operator,
+    weights,
+)
 
 each_type = pytest.mark.parametrize("dtype", ["int8", "uint8", "int16"])
 seeds = given(seed=st.integers(0, 2**32))
@@ -73,6 +83,32 @@ def test_arithmetic(dtype, seed):
         assert_like_litert(name.upper(), [draw.input([200, 1]), draw.input([200])], draw.result(4), fused)
     slopes = draw.input([50]) if dtype != "int16" else Draw("int8", seed).input([50])
     assert_like_litert("PRELU", [draw.input([200, 50]), slopes], draw.result())
+
+
+def assert_bits_of_litert_on_the_cpu(*operator):
+    model, inputs = operator_model(*operator)
+    assert_model_like_litert(model, inputs)
+    assert_matches_reference(ann.load(bytes(model)), inputs=inputs, steps=0, exact=True)
+    assert_matches_reference(ann.load(bytes(model)), inputs=inputs, steps=1)
+
+
+@settings(max_examples=6)
+@seeds
+def test_int8_squared_difference(seed):
+    draw, every = Draw("int8", seed), np.arange(-128, 128, dtype=np.int8)
+    operands = [fed(every[:, None], *draw.elements(2)[1:]), fed(every, *draw.elements(1)[1:])]
+    assert_bits_of_litert_on_the_cpu("SQUARED_DIFFERENCE", operands, draw.result(10 ** draw.rng.uniform(-2, 1)))
+
+
+@settings(max_examples=6)
+@seeds
+def test_int8_inverse_square_root(seed):
+    rng = np.random.default_rng(seed)
+    scale, zero_point = 10 ** rng.uniform(-5, 1), int(rng.integers(-128, -90))
+    elements = result("int8", scale**-0.5 / rng.uniform(100, 3000), -128)
+    assert_bits_of_litert_on_the_cpu(
+        "RSQRT", [fed(np.arange(zero_point, 128, dtype=np.int8), scale, zero_point)], elements
+    )
 
 
 @pytest.mark.parametrize("name", ["Add", "Sub"])
