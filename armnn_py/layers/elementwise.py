@@ -189,6 +189,8 @@ class Cast(Descriptor):
     """Converts the stored numbers as C does, whatever their quantization. Floats saturate on the way to integers."""
 
     dtype: DataType
+    rounds: bool = True
+    """False where float16 is only the storage of a result, so that the layers after it may get the value unrounded."""
 
     traits = (OwnType(),)
 

@@ -7,7 +7,19 @@ import math
 import numpy as np
 
 from armnn_py.backends.lowering.context import DeclinedError, Machine, Placed, decline_if
-from armnn_py.backends.lowering.expressions import F32, F64, I32, I64, Expr, Op, decode, encode, load, parameter
+from armnn_py.backends.lowering.expressions import (
+    F32,
+    F64,
+    I32,
+    I64,
+    Expr,
+    Op,
+    constant,
+    decode,
+    encode,
+    load,
+    parameter,
+)
 from armnn_py.backends.rescaling import Rescale, Rounding, per_tensor, stored_bounds
 from armnn_py.graph import DataType, TensorInfo
 from armnn_py.layers.elementwise import UNCLAMPED
@@ -25,7 +37,10 @@ def steps(x: Placed, dtype: DataType = F32) -> Expr:
 def real(x: Placed) -> Expr:
     """The real values: float32, unless the tensor holds float64, plain integers or bools."""
     if x.info.quantization is None:
-        return load(x.view).cast(F32 if x.info.dtype is DataType.FLOAT16 else x.view.dtype)
+        stored = load(x.view)
+        if stored.dtype is not DataType.FLOAT16:
+            return stored
+        return constant(stored.detail, F32) if stored.op is Op.CONSTANT else stored.cast(F32)
     decline_if(x.info.quantization.axis is not None, "a tensor other than the weights has a scale for each channel")
     return steps(x) * x.info.quantization.scale
 

@@ -127,7 +127,7 @@ def dequantize(layer: Writing[layers.Dequantize]) -> Draft:
     return Draft("Dequantize" if layer.x.info.quantization else "Cast")
 
 
-@writes(layers.Cast, knowing="dtype")
+@writes(layers.Cast, knowing="dtype rounds")
 def cast(layer: Writing[layers.Cast]) -> Draft:
     return Draft("Cast")
 

@@ -172,6 +172,10 @@ class Value:
         """In float32 or wider, for formulas of several steps."""
         return self if self.dtype is DataType.FLOAT64 else self.cast(DataType.FLOAT32)
 
+    def narrowed(self, dtype: DataType) -> Value:
+        """The result of such a formula in its operator's type. Unlike a model's own cast, it need not round."""
+        return self if dtype is self.dtype else self.apply(layers.Cast(dtype, rounds=dtype is not DataType.FLOAT16))
+
     def unary(self, operation: UnaryOperation) -> Value:
         return self.apply(layers.ElementwiseUnary(operation))
 

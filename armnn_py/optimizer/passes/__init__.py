@@ -33,6 +33,7 @@ from armnn_py.optimizer.passes.sinking import sink_transposes
 from armnn_py.optimizer.passes.subexpressions import merge_common_subexpressions
 from armnn_py.optimizer.passes.transposes import simplify_transpose, transpose_to_reshape
 from armnn_py.optimizer.passes.unrolling import unroll_loops
+from armnn_py.optimizer.passes.widening import float16_layers, widen_float16
 
 Rule: TypeAlias = Callable[[Layer[Any]], bool]
 Rules: TypeAlias = Mapping[Rule, type[Descriptor] | tuple[type[Descriptor], ...]]
@@ -61,7 +62,14 @@ _FUSING: Rules = {
 # A sunk reshape could break up a pattern, and a transpose that has become a reshape can no longer cancel.
 _MOVING: Rules = {**_FUSING, sink_reshape: ELEMENTWISE}
 _FINISHING: Rules = {**_MOVING, transpose_to_reshape: layers.Transpose}
-_WHOLE_NETWORK = (remove_dead_layers, merge_common_subexpressions, convert_to_nhwc, sink_transposes, convert_to_float16)
+_WHOLE_NETWORK = (
+    remove_dead_layers,
+    merge_common_subexpressions,
+    convert_to_nhwc,
+    sink_transposes,
+    convert_to_float16,
+    widen_float16,
+)
 
 PASS_NAMES = tuple(each.__name__ for each in (unroll_loops, *_FINISHING, *_WHOLE_NETWORK))
 
@@ -72,8 +80,8 @@ _SINKING_ROUNDS = 4
 def run_passes(network: INetwork, disabled: Collection[str] = (), float16: bool = False) -> None:
     """Infers shapes and rewrites the network in place."""
 
-    def run(whole: Callable[[INetwork], bool]) -> bool:
-        return whole.__name__ not in disabled and whole(network)
+    def run(whole: Callable[..., bool], *arguments: object) -> bool:
+        return whole.__name__ not in disabled and whole(network, *arguments)
 
     def enabled(rules: Rules) -> Rules:
         return {rule: kinds for rule, kinds in rules.items() if rule.__name__ not in disabled}
@@ -89,8 +97,11 @@ def run_passes(network: INetwork, disabled: Collection[str] = (), float16: bool 
                 break
         run(merge_common_subexpressions)
     _settle(network, enabled(_FINISHING))
+    # Found first, so that widening does not undo what the caller asked for.
+    declared_float16 = float16_layers(network)
     if float16:
         run(convert_to_float16)
+    run(widen_float16, declared_float16)
 
 
 def _settle(network: INetwork, rules: Rules, stale: bool = False) -> None:

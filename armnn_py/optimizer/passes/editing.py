@@ -6,8 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from armnn_py.graph import Array, Constant, Descriptor, InputSlot, Layer, OutputSlot, Source, Sparsity, TensorInfo, is_a
-from armnn_py.layers import Reshape
+from armnn_py.graph import (
+    Array,
+    Constant,
+    DataType,
+    Descriptor,
+    InputSlot,
+    Layer,
+    OutputSlot,
+    Source,
+    Sparsity,
+    TensorInfo,
+    is_a,
+)
+from armnn_py.layers import Cast, Reshape
 from armnn_py.optimizer.passes.dead_layers import remove_if_unused
 
 
@@ -27,6 +39,21 @@ def reshaped(layer: Layer[Any], slot: OutputSlot, shape: tuple[int, ...]) -> Out
     if slot.value is not None:
         return derived_constant(slot, slot.value.reshape(shape))
     return add_for(layer, Reshape(), slot, shape)
+
+
+def cast_for(layer: Layer[Any], slot: OutputSlot, dtype: DataType) -> OutputSlot:
+    """`slot` in another float type, for the use of `layer`."""
+    if slot.value is not None:
+        return derived_constant(slot, slot.value, TensorInfo(None, dtype))
+    return add_for(layer, Cast(dtype), slot)
+
+
+def retype(slot: OutputSlot, dtype: DataType) -> OutputSlot:
+    """Gives a result another float type. Returns the cast back to the old one, which its consumers now read."""
+    before, slot.info = slot.info.dtype, TensorInfo(slot.info.shape, dtype)
+    restored = add_for(slot.layer, Cast(before), slot)
+    slot.replace_uses_with(restored)
+    return restored
 
 
 def substitute(old: Layer[Any], descriptor: Descriptor, *sources: Source) -> Layer[Any]:

@@ -7,30 +7,18 @@ from typing import Any
 import numpy as np
 
 from armnn_py import layers
-from armnn_py.graph import DataType, INetwork, Layer, OutputSlot, TensorInfo, is_a
+from armnn_py.graph import DataType, INetwork, Layer, OutputSlot, is_a
+from armnn_py.layers.indexing import Gathering
 from armnn_py.layers.reshaping import Reshaping
 from armnn_py.layers.windows import Sliding
 from armnn_py.optimizer.passes.dead_layers import remove_if_unused
-from armnn_py.optimizer.passes.editing import add_for, derived_constant
+from armnn_py.optimizer.passes.editing import cast_for, retype
 
 # Their results are of a moderate size, whatever their operands.
 _NORMALIZING = (layers.Softmax, layers.LayerNormalization, layers.L2Normalization)
-# The layers that mean the same in any float type. Others, such as loops and a plug-in's, keep their types.
-_HALVED = (
-    *_NORMALIZING,
-    Sliding,
+MOVING = (
     Reshaping,
-    layers.FullyConnected,
-    layers.BatchMatMul,
-    layers.Activation,
-    layers.ElementwiseUnary,
-    layers.ElementwiseBinary,
-    layers.Select,
-    layers.LogSoftmax,
-    layers.BatchNormalization,
-    layers.LocalResponseNormalization,
-    layers.Reduce,
-    layers.Resize,
+    Gathering,
     layers.Transpose,
     layers.SpaceToDepth,
     layers.DepthToSpace,
@@ -44,7 +32,24 @@ _HALVED = (
     layers.Pad,
     layers.Tile,
     layers.Reverse,
-    layers.Gather,
+)
+"""They compute nothing, so they lose nothing in a narrow type."""
+# The layers that mean the same in any float type. Others, such as loops and a plug-in's, keep their types.
+_HALVED = (
+    *_NORMALIZING,
+    *MOVING,
+    Sliding,
+    layers.FullyConnected,
+    layers.BatchMatMul,
+    layers.Activation,
+    layers.ElementwiseUnary,
+    layers.ElementwiseBinary,
+    layers.Select,
+    layers.LogSoftmax,
+    layers.BatchNormalization,
+    layers.LocalResponseNormalization,
+    layers.Reduce,
+    layers.Resize,
 )
 
 
@@ -63,7 +68,7 @@ def convert_to_float16(network: INetwork) -> bool:
         elif floats and is_a(layer, _HALVED) and all(slot.info.dtype is DataType.FLOAT32 for slot in layer.outputs):
             for source in floats:
                 if source not in halves:
-                    halves[source] = _halved(layer, source)
+                    halves[source] = cast_for(layer, source, DataType.FLOAT16)
             _halve_results(layer, halves)
     remove_if_unused([slot.layer for slot in halves])
     return bool(halves)
@@ -76,19 +81,10 @@ def _fits(slot: OutputSlot) -> bool:
     return bool(peak == 0 or limits.smallest_normal <= peak <= limits.max)
 
 
-def _halved(layer: Layer[Any], slot: OutputSlot) -> OutputSlot:
-    if slot.value is None:
-        return add_for(layer, layers.Cast(DataType.FLOAT16), slot)
-    return derived_constant(slot, slot.value, TensorInfo(None, DataType.FLOAT16))
-
-
 def _halve_results(layer: Layer[Any], halves: dict[OutputSlot, OutputSlot]) -> None:
     """Every consumer reads a cast back to float32, until it is halved itself and leaves that cast unused."""
     for operand in layer.inputs:
         if operand.source in halves:
             halves[operand.source].connect(operand)
     for slot in layer.outputs:
-        slot.info = TensorInfo(slot.info.shape, DataType.FLOAT16)
-        widened = add_for(layer, layers.Cast(DataType.FLOAT32), slot)
-        slot.replace_uses_with(widened)
-        halves[widened] = slot
+        halves[retype(slot, DataType.FLOAT16)] = slot

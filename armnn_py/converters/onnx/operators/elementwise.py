@@ -112,14 +112,14 @@ def log1p(node: Node) -> Value:
     x = node.input().widened()
     rounded = x + 1
     corrected = rounded.log() * (x / (rounded - 1))
-    return x.where(rounded.equals(1) | rounded.equals(math.inf), corrected).cast(node.input().dtype)
+    return x.where(rounded.equals(1) | rounded.equals(math.inf), corrected).narrowed(node.input().dtype)
 
 
 @converts("Expm1")
 def expm1(node: Node) -> Value:
     # Unlike exp(x) - 1, this product does not cancel near zero.
     x = node.input().widened()
-    return ((x / 2).apply(Activation(ActivationFunction.TANH)) * (x.exp() + 1)).cast(node.input().dtype)
+    return ((x / 2).apply(Activation(ActivationFunction.TANH)) * (x.exp() + 1)).narrowed(node.input().dtype)
 
 
 @converts("IsNaN")

@@ -73,7 +73,7 @@ def quick_gelu(node: Node) -> Value:
 def _root_mean_square_normalized(x: Value, gamma: Value, axis: int, epsilon: float) -> Value:
     axes = list(range(axis if axis < 0 else axis - x.rank, 0))
     mean = x.widened().unary(UnaryOperation.SQUARE).reduce(ReduceOperation.MEAN, axes, keep_dims=True)
-    return (x.widened() * (mean + epsilon).unary(UnaryOperation.RSQRT)).cast(gamma.dtype) * gamma
+    return (x.widened() * (mean + epsilon).unary(UnaryOperation.RSQRT)).narrowed(gamma.dtype) * gamma
 
 
 @converts("SimplifiedLayerNormalization")

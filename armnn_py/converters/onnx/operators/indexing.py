@@ -59,7 +59,7 @@ def scatter(node: Node) -> Value:
     wide = DataType.FLOAT64 if x.dtype.is_float else DataType.UINT64 if x.dtype is DataType.UINT64 else DataType.INT64
     sums = x.cast(wide).apply(layer, rows, updates.cast(wide))
     counts = node.builder.full(x.shape, 1, wide).apply(layer, rows, node.builder.full(updates.shape, 1, wide))
-    return (sums / counts if x.dtype.is_float else sums // counts).cast(x.dtype)
+    return (sums / counts if x.dtype.is_float else sums // counts).narrowed(x.dtype)
 
 
 @converts("TensorScatter")

@@ -43,4 +43,4 @@ def determinant(node: Node) -> Value:
 
     ones = node.builder.full(matrices.extent(0), 1, DataType.FLOAT64)
     (_, product), _ = loop(node.builder, step, [matrices, ones], x.extent(-1))
-    return product.reshape(x.shape[:-2]).cast(node.input().dtype)
+    return product.reshape(x.shape[:-2]).narrowed(node.input().dtype)

@@ -40,7 +40,7 @@ def gemm(node: Node) -> Value:
         return a.apply(layer, weights, c)
 
     def scaled(term: Value, factor: float) -> Value:
-        return term if factor == 1 else (term.widened() * factor).cast(term.dtype)
+        return term if factor == 1 else (term.widened() * factor).narrowed(term.dtype)
 
     product = scaled(a.apply(layer, weights), alpha)
     return product if c is None or beta == 0 else product + scaled(c, beta)

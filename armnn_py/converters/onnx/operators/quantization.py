@@ -54,7 +54,7 @@ def dequantized(
     if x.dtype.is_integer and not block_size and (quantization := _as_type(x, scale, zero_point, axis)):
         return _with_scale(x, quantization).apply(layers.Dequantize(), output=TensorInfo(None, dtype))
     steps = x.widened() if zero_point is None else x.widened() - _spread(zero_point, x, axis, block_size).widened()
-    return (steps * _spread(scale, x, axis, block_size).widened()).cast(dtype)
+    return (steps * _spread(scale, x, axis, block_size).widened()).narrowed(dtype)
 
 
 def _saturated(steps: Value, dtype: DataType) -> Value:
@@ -216,7 +216,7 @@ def dynamic_quantize_lstm(node: Node) -> list[Value]:
 
 
 def _scaled_sums(sums: Value, scale: Value, bias: Value | None) -> Value:
-    real = (sums.widened() * scale.widened()).cast(scale.dtype)
+    real = (sums.widened() * scale.widened()).narrowed(scale.dtype)
     return real if bias is None else real + bias
 
 

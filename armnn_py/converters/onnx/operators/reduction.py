@@ -52,7 +52,7 @@ def reduce(node: Node) -> Value:
     if node.operator in _EXACT:
         return _EXACT[node.operator](x, axes, keep_dims)
     real = x.widened() if x.dtype.is_float else x.cast(DataType.FLOAT64)
-    return _REAL[node.operator](real, axes, keep_dims).cast(x.dtype)
+    return _REAL[node.operator](real, axes, keep_dims).narrowed(x.dtype)
 
 
 @converts("ArgMax", "ArgMin")
@@ -148,11 +148,20 @@ def layer_normalization(node: Node) -> list[Value]:
     return [y, mean, (variance + epsilon).unary(UnaryOperation.RSQRT)]
 
 
+@converts("MeanVarianceNormalization")
+def mean_variance_normalization(node: Node) -> Value:
+    """The standard's definition has float32 constants, and subtracts two large means to find the variance."""
+    x, axes = node.input().widened(), node["axes"] or None
+    centred = x - x.reduce(ReduceOperation.MEAN, axes, keep_dims=True)
+    variance = centred.unary(UnaryOperation.SQUARE).reduce(ReduceOperation.MEAN, axes, keep_dims=True)
+    return (centred / (variance.sqrt() + node.get("epsilon", 1e-9))).narrowed(node.input().dtype)
+
+
 @converts("LpNormalization")
 def lp_normalization(node: Node) -> Value:
     x = node.input().widened()
     norm = node.choose("p", {1: _EXACT["ReduceL1"], 2: _REAL["ReduceL2"]})(x, node["axis"], True)
-    return (x / norm.unless(norm.equals(0), 1)).cast(node.input().dtype)
+    return (x / norm.unless(norm.equals(0), 1)).narrowed(node.input().dtype)
 
 
 @converts("LRN")

@@ -198,4 +198,4 @@ def resize(node: Node) -> Value:
             y = _resample(node, y, axes[at], axis)
     if interpolates and not x.dtype.is_float:
         y = y.unary(UnaryOperation.ROUND).clip(*x.dtype.limits)
-    return y.cast(x.dtype)
+    return y.narrowed(x.dtype)

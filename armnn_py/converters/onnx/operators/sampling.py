@@ -85,7 +85,7 @@ def grid_sample(node: Node) -> Value:
         return [(confined(place, extent), weight) for place, weight in mode(position)]
 
     sampled = _sample(x, [taps(axis) for axis in range(count)])
-    return sampled.reshape(x.shape[:2], grid.shape[1:-1]).cast(node.input(0).dtype)
+    return sampled.reshape(x.shape[:2], grid.shape[1:-1]).narrowed(node.input(0).dtype)
 
 
 @converts("DeformConv")
@@ -107,7 +107,7 @@ def deform_conv(node: Node) -> Value:
     filters = weights.reshape(groups, -1, weights.shape[1:].product())
     y = filters.apply(layers.BatchMatMul(), columns.reshape(x.extent(0), groups, -1, positions.product()))
     y = y.reshape(x.extent(0), -1, positions)
-    return (y if bias is None else y + bias.widened().along(1, x.rank)).cast(node.input(0).dtype)
+    return (y if bias is None else y + bias.widened().along(1, x.rank)).narrowed(node.input(0).dtype)
 
 
 def _pool_regions(layer: Descriptor, x: Value, boxes: Value, images: Value) -> Value:

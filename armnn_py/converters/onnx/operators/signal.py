@@ -19,7 +19,7 @@ def _transform(x: Value, axis: int, length: Value, inverse: bool, onesided: bool
         pairs = real.pad([0] * x.rank, x.builder.vector([0] * (x.rank - 1), 2 - x.extent(-1)))
         signal = pairs.apply(layers.Bitcast(DataType.COMPLEX128 if x.dtype is DataType.FLOAT64 else DataType.COMPLEX64))
     y = signal.apply(layers.FourierTransform(axis, inverse, onesided), length)
-    return (y.unsqueeze(-1) if y.dtype.is_float else y.apply(layers.Bitcast(real.dtype))).cast(x.dtype)
+    return (y.unsqueeze(-1) if y.dtype.is_float else y.apply(layers.Bitcast(real.dtype))).narrowed(x.dtype)
 
 
 @converts("DFT")

@@ -232,7 +232,7 @@ def max_pool(node: Node) -> list[Value]:
 
 def _power_sum_root(x: Value, p: int, axes: Sequence[int], keep_dims: bool) -> Value:
     require(p > 0, f"p must be positive, not {p}")
-    return ((abs(x.widened()) ** p).sum(axes, keep_dims) ** (1 / p)).cast(x.dtype)
+    return ((abs(x.widened()) ** p).sum(axes, keep_dims) ** (1 / p)).narrowed(x.dtype)
 
 
 @converts("LpPool")

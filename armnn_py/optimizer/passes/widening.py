@@ -1,0 +1,72 @@
+"""Makes float16 a storage type: what one layer hands to the next is neither rounded nor limited to 65,504."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from armnn_py import layers
+from armnn_py.backends.cpu_ref.kernel import FUNCTIONS
+from armnn_py.graph import DataType, INetwork, InputSlot, Layer, OutputSlot, is_a
+from armnn_py.layers.convolution import Weighted
+from armnn_py.optimizer.passes.dead_layers import remove_if_unused
+from armnn_py.optimizer.passes.editing import cast_for, retype
+from armnn_py.optimizer.passes.float16 import MOVING
+from armnn_py.optimizer.passes.no_ops import remove_no_op
+
+
+def float16_layers(network: INetwork) -> list[Layer[Any]]:
+    """The layers that read or write float16 and would mean the same in float32, producers first."""
+    return [
+        layer
+        for layer in network.topological_order()
+        if any(map(_is_half, (*layer.sources, *layer.outputs))) and not _needs_its_types(layer)
+    ]
+
+
+def widen_float16(network: INetwork, candidates: Sequence[Layer[Any]]) -> bool:
+    """Chains of these layers compute in float32, with casts where they meet inputs, outputs and other layers."""
+    wide: dict[OutputSlot, OutputSlot] = {}
+    unrounded: set[OutputSlot] = set()
+    members, widened = set(candidates), []
+    for layer in candidates:
+        results = [slot for slot in layer.outputs if _is_half(slot)]
+        # Moving stored halves loses nothing, so an embedding table stays as it is up to the rows that are picked.
+        starts = not is_a(layer, MOVING) and any(use.layer in members for slot in results for use in slot.consumers)
+        if not starts and unrounded.isdisjoint(layer.sources):
+            continue
+        for operand in layer.inputs:
+            if _is_half(operand.source) and not _is_weights(operand):
+                if operand.producer not in wide:
+                    wide[operand.producer] = cast_for(layer, operand.producer, DataType.FLOAT32)
+                wide[operand.producer].connect(operand)
+        for slot in results:
+            stored = retype(slot, DataType.FLOAT32)
+            wide[stored] = slot
+            unrounded.add(stored)
+        widened.append(layer)
+    conversions = [layer for layer in widened if is_a(layer, (layers.Cast, layers.Dequantize))]
+    for layer in conversions:
+        if is_a(layer, layers.Cast):
+            layer.descriptor = replace(layer.descriptor, dtype=layer.output.info.dtype)
+        remove_no_op(layer)
+    remove_if_unused([*conversions, *(slot.layer for slot in wide)])
+    return bool(widened)
+
+
+def _is_half(slot: OutputSlot | None) -> bool:
+    return slot is not None and slot.info.dtype is DataType.FLOAT16
+
+
+def _needs_its_types(layer: Layer[Any]) -> bool:
+    """A cast that is there to round, a layer that looks at bits, and any whose meaning is not known here."""
+    if is_a(layer, layers.Cast):
+        return layer.descriptor.rounds and _is_half(layer.output)
+    is_known = type(layer.descriptor) in FUNCTIONS and not layer.descriptor.children
+    return not is_known or is_a(layer, (layers.Bitcast, layers.LshProjection))
+
+
+def _is_weights(operand: InputSlot) -> bool:
+    """Products take float32 data with float16 weights, which are most of a model's memory."""
+    return operand.index == 1 and operand.value is not None and is_a(operand.layer, (Weighted, layers.BatchMatMul))
