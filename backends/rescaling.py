@@ -11,6 +11,7 @@ from enum import Enum, auto
 import numpy as np
 import numpy.typing as npt
 
+from armnn_py.backends.sampling import step_ratio
 from armnn_py.forking import cached_property
 from armnn_py.frozen import frozen
 from armnn_py.graph import Array, DataType, Quantization, TensorInfo
@@ -183,7 +184,7 @@ def resizes_in_fixed_point(x: TensorInfo, result: TensorInfo) -> bool:
 
 def fixed_point_samples(resize: Resize, extent: int, size: int) -> tuple[Array, Array, Array]:
     """Like `sampling.linear_samples`, with a step of 10 fractional bits, whose error grows along the axis."""
-    span, steps = (extent - 1, size - 1) if resize.align_corners and size > 1 else (extent, size)
+    span, steps = step_ratio(resize, extent, size)
     step = (1024 * span + steps // 2) // steps
     positions = np.arange(size) * step + (step // 2 - 512 if resize.half_pixel_centers else 0)
     below, fraction = np.divmod(np.clip(positions, 0, 1024 * (extent - 1)), 1024)

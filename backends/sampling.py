@@ -25,16 +25,25 @@ def window_counts(windows: Sequence[Window], count_padding: bool) -> Array:
     return np.maximum(reduce(np.multiply.outer, map(along, windows)), 1)
 
 
+def step_ratio(resize: Resize, extent: int, size: int) -> tuple[int, int]:
+    """So many input pixels span so many output pixels."""
+    return (extent - 1, size - 1) if resize.align_corners and size > 1 else (extent, size)
+
+
 def _step(resize: Resize, extent: int, size: int) -> np.float32:
     """In float32, as in TFLite: a position that lands on a pixel must land on the same side of it."""
-    if resize.align_corners and size > 1:
-        return np.float32(extent - 1) / np.float32(size - 1)
-    return np.float32(extent) / np.float32(size)
+    span, steps = step_ratio(resize, extent, size)
+    return np.float32(span) / np.float32(steps)
 
 
 def nearest_samples(resize: Resize, extent: int, size: int) -> Array:
     """The input index for each of `size` output positions."""
-    positions = (np.arange(size, dtype=np.float32) + 0.5 * resize.half_pixel_centers) * _step(resize, extent, size)
+    if resize.exact_nearest:
+        # One division of exact numbers gives a whole or half number wherever the true quotient is one.
+        span, steps = step_ratio(resize, extent, size)
+        positions = (np.arange(size) + 0.5 * resize.half_pixel_centers) * span / steps
+    else:
+        positions = (np.arange(size, dtype=np.float32) + 0.5 * resize.half_pixel_centers) * _step(resize, extent, size)
     nearest = round_half_away(positions) if resize.align_corners else np.floor(positions)
     return np.asarray(np.clip(nearest, 0, extent - 1), np.int32)
 

@@ -83,6 +83,8 @@ class Resize(Descriptor):
     align_corners: bool = False
     half_pixel_centers: bool = False
     layout: DataLayout = DataLayout.NHWC
+    exact_nearest: bool = False
+    """ONNX's choice of the nearest pixel. TFLite and Arm NN choose in float32, which can fall just short of a tie."""
 
     def infer_shape(self, x: Operand, size: Operand) -> Shape:
         batch, spatial, channels = self.layout.split(of_rank(x, 4, "input"))

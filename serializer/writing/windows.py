@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from armnn_py import layers
+from armnn_py.backends.sampling import nearest_samples
 from armnn_py.graph import Constant, OutputSlot, Quantization, TensorInfo
 from armnn_py.layers import DataLayout, Padding, PoolingFunction, UnaryOperation
 from armnn_py.layers.pooling import Pooling
@@ -214,6 +215,26 @@ def pooling(layer: Writing[Pooling]) -> Draft:
         "paddingMethod": "IgnoreValue" if descriptor.count_padding else "Exclude",
     }
     return Draft(layer.layer.kind, _sliding(descriptor, pads) | record)
+
+
+@rewrites(layers.Resize, knowing="exact_nearest")
+def resize_by_gathering(layer: Writing[layers.Resize]) -> OutputSlot | None:
+    """For the few sizes at which Arm NN's float32 positions would pick other pixels."""
+    exact, x = layer.descriptor, layer.x
+    if exact.method is not layers.ResizeMethod.NEAREST or not exact.exact_nearest:
+        return None
+    axes = exact.layout.split(tuple(range(4)))[1]
+    rough, samples, differs = replace(exact, exact_nearest=False), {}, False
+    for axis, size in zip(axes, layer.integers(1), strict=True):
+        if (extent := extents_of(x)[axis]) is None:
+            return None
+        samples[axis] = nearest_samples(exact, extent, size)
+        differs |= not np.array_equal(samples[axis], nearest_samples(rough, extent, size))
+    if not differs:
+        return None
+    for axis, indices in samples.items():
+        x = layer.add(layers.Gather(axis), x, indices)
+    return converted(layer, x, layer.result)
 
 
 @writes(layers.Resize, knowing="method align_corners half_pixel_centers layout")

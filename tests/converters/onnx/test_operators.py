@@ -1,5 +1,8 @@
 """Single operators beside ONNX Runtime, with symbolic extents, in the opsets whose definitions differ."""
 
+import math
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -7,7 +10,7 @@ from hypothesis import strategies as st
 from onnx import helper
 
 import armnn_py as ann
-from tests.support.onnx_models import assert_matches_peer, load, one_node, parsed
+from tests.support.onnx_models import assert_matches_peer, load, one_node, parsed, run_peer
 
 
 def floats(*shape):
@@ -201,6 +204,48 @@ def test_any_resize(mode, transformation, rounding, target, at_run_time):
         stored = model.graph.initializer.pop()
         model.graph.input.append(helper.make_tensor_value_info(stored.name, stored.data_type, stored.dims))
     assert_matches_peer(model, x, *[target] * at_run_time)
+
+
+HALF = Fraction(1, 2)
+EXACT_POSITIONS = {
+    "half_pixel": lambda at, old, new: (at + HALF) * old / new - HALF,
+    "half_pixel_symmetric": lambda at, old, new: (at + HALF) * old / new - HALF,
+    "pytorch_half_pixel": lambda at, old, new: (at + HALF) * old / new - HALF if new > 1 else 0,
+    "tf_half_pixel_for_nn": lambda at, old, new: (at + HALF) * old / new,
+    "asymmetric": lambda at, old, new: Fraction(at * old, new),
+    "align_corners": lambda at, old, new: Fraction(at * (old - 1), max(new - 1, 1)),
+}
+EXACT_ROUNDINGS = {
+    "round_prefer_floor": lambda position: math.ceil(position - HALF),
+    "round_prefer_ceil": lambda position: math.floor(position + HALF),
+    "floor": math.floor,
+    "ceil": math.ceil,
+}
+
+
+def nearest_resize(transformation, rounding, shape="N, C, H, W", **sizes):
+    attributes = f'mode="nearest", coordinate_transformation_mode="{transformation}", nearest_mode="{rounding}"'
+    inputs = f"float[{shape}] x" + ("" if sizes else ", int64[4] sizes")
+    return parsed(f"({inputs}) => (y) {{ y = Resize<{attributes}>(x, , , sizes) }}", **sizes)
+
+
+@pytest.mark.parametrize("rounding", EXACT_ROUNDINGS)
+@pytest.mark.parametrize("transformation", EXACT_POSITIONS)
+def test_a_nearest_resize_breaks_ties_as_its_mode_says(transformation, rounding):
+    """At these sizes, positions in float32 fall to the wrong side of a tie."""
+    model = ann.compile(load(nearest_resize(transformation, rounding, "1, 1, 1, W")), ["CpuRef"])
+    for old, new in [(2, 41), (6, 37), (76, 6), (40, 12), (51, 27), (26, 32), (2, 82), (14, 46), (27, 45), (5, 1)]:
+        (y,) = model(np.arange(old, dtype=np.float32).reshape(1, 1, 1, old), ints(1, 1, 1, new))
+        picked = [EXACT_ROUNDINGS[rounding](EXACT_POSITIONS[transformation](at, old, new)) for at in range(new)]
+        assert y.ravel().tolist() == np.clip(picked, 0, old - 1).tolist(), (old, new)
+
+
+def test_a_nearest_tie_holds_on_the_accelerated_backend_and_in_a_strict_file():
+    model = nearest_resize("half_pixel", "round_prefer_ceil", "1, 3, 6, 2", sizes=ints(1, 3, 37, 41))
+    x = floats(1, 3, 6, 2)
+    assert "Resize" in [row.kind for row in assert_matches_peer(model, x, backends=["CpuAcc"]).placement]
+    saved = ann.load(ann.serialize(load(model), strict=True))
+    np.testing.assert_array_equal(ann.compile(saved, ["CpuRef"])(x), run_peer(model, x))
 
 
 def test_resize_to_computed_sizes_is_one_layer():

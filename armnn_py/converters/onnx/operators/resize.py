@@ -51,6 +51,11 @@ _POSITIONS: dict[str, Callable[[Value, _Axis], Value]] = {
 }
 
 
+def _on_grid(positions: Value) -> Value:
+    """Takes off the errors of float64, so that a position that is a whole or a half number is exactly that."""
+    return (positions * 2**28).unary(UnaryOperation.ROUND) / 2**28
+
+
 def _halves_rounded(positions: Value, up: bool) -> Value:
     """A position that float32 has moved just off a half is still a tie."""
     below = positions.floor()
@@ -97,7 +102,8 @@ def _resample(node: Node, x: Value, index: int, axis: _Axis) -> Value:
     places = node.builder.arange(axis.size).cast(axis.size.dtype)
     positions = node.choose("coordinate_transformation_mode", _POSITIONS, "asymmetric")(places, axis)
     if node["mode"] == "nearest":
-        nearest = node.choose("nearest_mode", _ROUNDINGS)(positions, axis)
+        snapped = _on_grid(positions) if positions.dtype is _REAL else positions
+        nearest = node.choose("nearest_mode", _ROUNDINGS)(snapped, axis)
         y = x.take(nearest.clip(0, axis.extent - 1).cast(DataType.INT64), index)
     else:
         cubic = node["mode"] == "cubic"
@@ -129,7 +135,7 @@ def _equivalent_layer(node: Node, whole_scales: bool, exact_scales: bool) -> lay
         method, flags = ResizeMethod.BILINEAR, _LINEAR_FLAGS.get(mode) if plain else None
     if flags is None or not (exact_scales or mode == "align_corners"):
         return None
-    return layers.Resize(method, *flags, DataLayout.NCHW)
+    return layers.Resize(method, *flags, DataLayout.NCHW, exact_nearest=method is ResizeMethod.NEAREST)
 
 
 def _resize_planes(node: Node, x: Value, layer: layers.Resize, size: Value) -> Value:
@@ -191,8 +197,8 @@ def resize(node: Node) -> Value:
             y = _resize_planes(node, y.transpose(2, 3, 0, 1), layer, shape[:2]).transpose(2, 3, 0, 1)
     else:
         y = y.widened() if interpolates else y
-        # Runtimes pick the nearest element in float32, where 17 / 1.7 is 10 and not just below it.
-        real = _REAL if interpolates else DataType.FLOAT32
+        # Sizes give exact ratios. Scales and regions are meant in float32, where 17 / 1.7 is 10 and not just below it.
+        real = _REAL if interpolates or (sizes is not None and not crops) else DataType.FLOAT32
         for at in changing:
             axis = _Axis(*(each.take(at).cast(real) for each in (extents, targets, factors, starts, ends)))
             y = _resample(node, y, axes[at], axis)
