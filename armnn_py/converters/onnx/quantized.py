@@ -55,6 +55,9 @@ _COMPUTERS = (
     *_PARAMETRIC,
 )
 
+# The share of a step of the result by which rounding may move a bias.
+_BIAS_ERROR = 1 / 32
+
 Rewrite: TypeAlias = Callable[[OutputSlot, TensorInfo], OutputSlot | None]
 
 
@@ -170,7 +173,7 @@ def _quantized(slot: OutputSlot, info: TensorInfo) -> OutputSlot | None:
     if _is_mover(layer):
         return _through(slot, info, _quantized)
     if isinstance(descriptor, _PRODUCTS):
-        operands = _product_operands(layer)
+        operands = _product_operands(layer, info)
     elif isinstance(descriptor, _COMPUTERS):
         data = layer.sources[: 1 if isinstance(descriptor, _PARAMETRIC) else None]
         stored = [_stored(source) if source and source.info.dtype.is_float else source for source in data]
@@ -216,7 +219,7 @@ def _sum_scales(x: OutputSlot, weights: OutputSlot) -> np.ndarray[Any, Any]:
     return np.float32(per_tensor(x.info).scale) * np.array(per_tensor(weights.info).scales, np.float32)
 
 
-def _product_operands(layer: Layer[Any]) -> list[OutputSlot | None] | None:
+def _product_operands(layer: Layer[Any], result: TensorInfo) -> list[OutputSlot | None] | None:
     if (factors := _factors(layer)) is None:
         return None
     if len(layer.sources) < 3 or (bias := layer.sources[2]) is None:
@@ -230,8 +233,13 @@ def _product_operands(layer: Layer[Any]) -> list[OutputSlot | None] | None:
         return [*factors, stored]
     if stored.value is None:
         return None
-    steps = np.rint((stored.value.astype(np.float64) - zero_points) * own_scales / scales)
-    if not (np.abs(steps) < 2**30).all():
+    real = (stored.value.astype(np.float64) - zero_points) * own_scales
+    steps = np.rint(real / scales)
+    # A bias that those steps cannot hold, or hold only coarsely, is added to the sum in float.
+    if (
+        not (np.abs(steps) < 2**30).all()
+        or (np.abs(steps * scales - real) > _BIAS_ERROR * per_tensor(result).scale).any()
+    ):
         return None
     quantization = Quantization(scales, axis=0 if scales.size > 1 else None)
     return [

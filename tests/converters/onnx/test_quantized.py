@@ -153,6 +153,47 @@ def test_integer_inputs_and_outputs_carry_their_scales_and_a_bias_keeps_its_own(
     assert not {"Quantize", "Dequantize", "Cast"} & set(kinds(load(model)))
 
 
+@pytest.mark.parametrize(
+    ("product", "shape", "x_shape"),
+    [
+        ("sum = Conv(real, w, bias)", (4, 4, 1, 1), (2, 4, 3, 3)),
+        ("sum = Conv<group=4>(real, w, bias)", (4, 1, 2, 2), (2, 4, 3, 3)),
+        ("sum = ConvTranspose(real, w, bias)", (4, 4, 2), (2, 4, 3)),
+        ("sum = Gemm(real, w, bias)", (4, 4), (9, 4)),
+        ("plain = Gemm(real, w, bias) sum = Relu(plain)", (4, 4), (9, 4)),
+        ("plain = MatMul(real, w) sum = Add(plain, bias)", (4, 4), (9, 4)),
+    ],
+)
+@pytest.mark.parametrize("scale", [1, 1e-6], ids=["finer than the sum", "beyond int32"])
+def test_a_float_bias_keeps_its_value(product, shape, x_shape, scale):
+    rng = np.random.default_rng(0)
+    model = parsed(
+        f"""(int8{list(x_shape)} x) => (y) {{
+            real = DequantizeLinear(x, scale)
+            w = DequantizeLinear(stored, scale)
+            {product}
+            y = QuantizeLinear(sum, step, zero)
+        }}""",
+        scale=np.float32(scale),
+        stored=rng.integers(-1, 2, shape, np.int8),
+        bias=np.float32([0.4, -0.3, 1.45, 0.2]),
+        step=np.float32(0.05),
+        zero=np.int8(0),
+    )
+    assert data_types(load(model)) == {"int8"}
+    for backend in ("CpuRef", "CpuAcc"):
+        assert_matches_peer(model, rng.integers(-1, 2, x_shape, np.int8), backends=[backend])
+
+
+@pytest.mark.parametrize("channels_last", [{}, {"channels_last": 1}])
+@pytest.mark.parametrize("counting", [{}, {"count_include_pad": 1}])
+@pytest.mark.parametrize("pads", [{}, {"pads": [1, 0, 0, 1]}])
+def test_onnx_runtimes_average_pool_with_ceil_mode(pads, counting, channels_last):
+    x, elements = RNG.integers(0, 256, (1, 6, 6, 6), np.uint8), [np.float32(0.1), np.uint8(3)]
+    attributes = {"kernel_shape": [3, 3], "strides": [2, 2], "ceil_mode": 1, **pads, **counting, **channels_last}
+    assert_matches_peer(one_node("com.microsoft.QLinearAveragePool", [x], elements * 2, **attributes), x, steps=1)
+
+
 def test_a_product_with_a_float_result_still_sums_integers():
     model = qdq_conv()
     assert data_types(load(model)) == {"uint8"}

@@ -11,7 +11,7 @@ from armnn_py.converters.onnx.model import data_type
 from armnn_py.converters.onnx.node import Node, converts
 from armnn_py.converters.onnx.operators.products import matrix_product
 from armnn_py.converters.onnx.operators.recurrent import recurrent
-from armnn_py.converters.onnx.operators.windows import convolution
+from armnn_py.converters.onnx.operators.windows import Geometry, convolution
 from armnn_py.converters.onnx.values import Value
 from armnn_py.graph import DataType, Quantization, TensorInfo
 from armnn_py.layers import ReduceOperation, UnaryOperation
@@ -174,7 +174,7 @@ def q_linear_binary(node: Node) -> Value:
 
 
 _UNARY_DEFAULTS: dict[str, dict[str, float]] = {
-    "AveragePool": {},
+    "AveragePool": {"count_include_pad": 0},
     "GlobalAveragePool": {},
     "LeakyRelu": {"alpha": 0.01},
     "Sigmoid": {},
@@ -182,10 +182,22 @@ _UNARY_DEFAULTS: dict[str, dict[str, float]] = {
 }
 
 
+def _with_overhang_as_padding(node: Node) -> Node:
+    """Unlike ONNX Runtime's AveragePool, its quantized one divides by the whole window where that overhangs."""
+    sizes = node["kernel_shape"]
+    geometry = Geometry.of(node, len(sizes))
+    before, after = zip(*geometry.pads, strict=True)
+    # No window starts beyond the input.
+    grown = [min(pad + stride, size) - 1 for pad, stride, size in zip(after, geometry.strides, sizes, strict=True)]
+    return replace(node, attributes={**node.attributes, "ceil_mode": 0, "pads": [*before, *grown]})
+
+
 @converts(*(f"com.microsoft.QLinear{name}" for name in _UNARY_DEFAULTS))
 def q_linear_unary(node: Node) -> Value:
     name, channels = _plain_name(node), -1 if node.get("channels_last") else 1
     x = _real(node, 0).moveaxis(channels, 1) if channels != 1 else _real(node, 0)
+    if node.get("ceil_mode") and node.get("count_include_pad"):
+        node = _with_overhang_as_padding(node)
     y = replace(node, version=node.get("opset", 13)).run_as(name, x, **_UNARY_DEFAULTS[name])
     return _result(node, y.moveaxis(1, channels) if channels != 1 else y, 3)
 
