@@ -154,7 +154,7 @@ def mean_variance_normalization(node: Node) -> Value:
     x, axes = node.input().widened(), node["axes"] or None
     centred = x - x.reduce(ReduceOperation.MEAN, axes, keep_dims=True)
     variance = centred.unary(UnaryOperation.SQUARE).reduce(ReduceOperation.MEAN, axes, keep_dims=True)
-    return (centred / (variance.sqrt() + node.get("epsilon", 1e-9))).narrowed(node.input().dtype)
+    return (centred / (variance.sqrt() + float(node.get("epsilon", 1e-9)))).narrowed(node.input().dtype)
 
 
 @converts("LpNormalization")
