@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -108,6 +108,8 @@ class _Nest:
         """By axis, the variable that holds the position of the tile or of a loop that is open."""
         self._depth_run = 1
         """How many terms in a row the current round reads."""
+        self._halves: Sequence[Expr] = ()
+        """The factors, while products are written in float16."""
 
     def written(self) -> Writer:
         nest, out = self._nest, self._out
@@ -148,11 +150,13 @@ class _Nest:
         start = literal(nest.identity, nest.term.dtype).widened(max(tiling.lanes, tiling.depth_lanes))
         totals = {corner: out.variable(start, "total") for corner in self._tile}
         if tiling.unroll >= math.prod(nest.over) and tiling.depth_lanes == 1:
-            self._accumulate(nest, totals, list(itertools.product(*map(range, nest.over))), 1)
+            taps = list(itertools.product(*map(range, nest.over)))
+            self._in_halves_first(nest, totals, partial(self._accumulate, nest, totals, taps, 1))
             return dict(totals)
         step = tiling.unroll * tiling.depth_lanes
         whole = nest.over[-1] // step * step
-        self._sweep(nest, totals, range(0, whole, step), tiling.depth_lanes, tiling.team)
+        sweep = partial(self._sweep, nest, totals, range(0, whole, step), tiling.depth_lanes, tiling.team)
+        self._in_halves_first(nest, totals, sweep)
         if tiling.team > 1:
             self._gather_team(nest, *totals.values())
         if tiling.depth_lanes > 1:
@@ -160,6 +164,23 @@ class _Nest:
         if whole < nest.over[-1]:
             self._sweep(nest, totals, range(whole, nest.over[-1]), 1, 1)
         return dict(totals)
+
+    def _in_halves_first(self, nest: Reduce, totals: _Totals, add_terms: Callable[[], None]) -> None:
+        """Multiplies in float16 where the device can. An overflow shows in a total, and the tile is then done again."""
+        out, factors = self._out, _half_factors(nest)
+        if not (factors and self._hardware.has_float16):
+            add_terms()
+            return
+        self._halves = factors
+        add_terms()
+        self._halves = ()
+        checks = (
+            f"isfinite({each.text})" if each.width == 1 else f"all(isfinite({each.text}))" for each in totals.values()
+        )
+        with out.block(f"if (!({' && '.join(checks)}))"):
+            for total in totals.values():
+                out.line(f"{total.text} = {literal(0, F32).widened(total.width).text};")
+            add_terms()
 
     def _sweep(self, nest: Reduce, totals: _Totals, last: range, lanes: int, team: int) -> None:
         """Loops over the reduced axes, the last of them over `last`. A team takes turns in the longest loop."""
@@ -196,10 +217,9 @@ class _Nest:
         out, lanes = self._out, (depth_lanes, _DEPTH) if depth_lanes > 1 else (self._tiling.lanes, _COLUMNS)
         is_product = nest.operation is Op.ADD and nest.term.op is Op.MUL
         factors = nest.term.operands if is_product else (nest.term,)
-        halves = list(map(_before_cast, factors))
-        if is_product and self._hardware.has_float16 and all(map(_is_plain_half, halves)):
+        if self._halves:
             for corner, total in totals.items():
-                self._add_half_products(total, halves, [_Point(corner + tap, *lanes) for tap in taps])
+                self._add_half_products(total, self._halves, [_Point(corner + tap, *lanes) for tap in taps])
             return
         for tap, (corner, total) in itertools.product(taps, totals.items()):
             values = self._evaluate(factors, _Point(corner + tap, *lanes), None)
@@ -297,5 +317,8 @@ def _before_cast(value: Expr) -> Expr:
     return value.operands[0] if is_cast else value
 
 
-def _is_plain_half(value: Expr) -> bool:
-    return value.op is Op.LOAD and value.dtype is F16 and not value.operands
+def _half_factors(nest: Reduce) -> Sequence[Expr]:
+    """The two loads, if the nest sums products of stored float16s."""
+    factors = list(map(_before_cast, nest.term.operands))
+    are_halves = all(each.op is Op.LOAD and each.dtype is F16 and not each.operands for each in factors)
+    return factors if nest.operation is Op.ADD and nest.term.op is Op.MUL and are_halves else ()

@@ -10,7 +10,7 @@ import armnn_py as ann
 from armnn_py import layers
 from armnn_py.testing import CASES, Verdict, check_backend, check_case, check_network
 from tests.support.conformance import conform
-from tests.support.graphs import assert_close, info, one_layer, random_inputs, run_reference
+from tests.support.graphs import assert_close, assert_matches_reference, info, one_layer, random_inputs, run_reference
 from tests.support.opencl import AS_GPU, pretend
 from tests.support.random_graphs import random_network
 
@@ -83,6 +83,18 @@ def test_a_cast_to_float16_and_back_rounds():
     network.add_output(network.add(layers.Cast(ann.DataType.FLOAT32), half))
     (x,) = random_inputs(network)
     np.testing.assert_array_equal(ann.compile(network, ["GpuAcc"])(x)[0], x.astype(np.float16))
+
+
+@pytest.mark.parametrize("traits", [{}, AS_GPU], ids=["as it is", "as a GPU"])
+@pytest.mark.parametrize(("rows", "depth"), [(9, 4), (9, 70), (1, 2050)])
+def test_products_beyond_float16_that_cancel_are_right(rows, depth, traits, monkeypatch):
+    """Only a device with cl_khr_fp16 multiplies in float16."""
+    pretend(monkeypatch, **traits)
+    weights = np.resize(np.float32([300, -300]), (10, depth))
+    weights[:, 0] += np.arange(10)
+    network = one_layer(layers.FullyConnected(), info((rows, depth)), weights)
+    x = np.full((rows, depth), 255, np.float32)
+    assert_matches_reference(network, "GpuAcc", [x], tolerance=1e-3, float16=True)
 
 
 def test_published_models_run_wholly_on_the_device():

@@ -56,3 +56,5 @@ def test_float16_is_stored_everywhere_and_computed_where_the_device_can(gpu):
         code = render(product, choose_tiling(product, hardware), hardware).code
         assert all("half *" in parameter for parameter in code.parameters[:2])
         assert ("multiply_add_half4" in code.body) == has_float16
+        # Where float16 overflows, the tile is done again in float32.
+        assert "multiply_add_float4" in code.body.rpartition("isfinite(")[2]
