@@ -74,9 +74,9 @@ def test_a_source_that_cannot_be_read_names_the_cause(source, cause):
 
 
 def test_a_saved_network_loads_from_a_file_and_from_bytes(tmp_path):
-    ann.save(ann.load(DIGITS), tmp_path / "saved.tflite")
+    ann.save(ann.load(DIGITS), tmp_path / "saved.armnn")
     content = ann.serialize(ann.load(DIGITS))
-    assert (tmp_path / "saved.tflite").read_bytes() == content
+    assert (tmp_path / "saved.armnn").read_bytes() == content
     assert [layer.name for layer in ann.load(content).inputs] == ["image"]
     with pytest.raises(ann.ArgumentError, match="only TFLite models have signatures"):
         ann.load(content, signature="serving_default")
