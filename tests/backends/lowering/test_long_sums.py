@@ -79,6 +79,16 @@ def test_the_mean_of_integers_whose_sum_passes_32_bits(backend, exact, dtype, si
         assert model(np.full(picture.shape, stored, dtype))[0].item() == stored
 
 
+@pytest.mark.parametrize(("backend", "exact"), [("CpuRef", False), ("CpuAcc", False), ("CpuAcc", True)])
+def test_a_quantized_convolution_whose_sums_pass_32_bits(backend, exact):
+    depth, levels = 400_000, np.int8([127, -127, 90, -50, 3])
+    filters = np.repeat(levels, depth).reshape(-1, 1, 1, depth)
+    x, weights = info((1, 1, 1, depth), "int8", 1), (filters, info(filters.shape, "int8", 1))
+    network = one_layer(layers.Convolution2d(), x, weights, output=info(None, "int8", 127 * depth))
+    (got,) = ann.compile(network, [backend], exact=exact)(np.full(x.shape, 127, np.int8))
+    np.testing.assert_array_equal(got.ravel(), levels)
+
+
 def test_a_running_sum_keeps_its_digits():
     x = alike(200_000)
     (sums,) = run_reference(one_layer(layers.CumSum(), info(x.shape), 0), x)
