@@ -139,12 +139,12 @@ def _arena(stage: Stage) -> _Arena:
     if stage.backend.id != "CpuAcc":
         return _NO_ARENA
     from armnn_py.backends.cpu_acc import CpuAcc
-    from armnn_py.backends.cpu_acc.schedule import Step
+    from armnn_py.backends.cpu_acc.scheduling.steps import steps_in
 
     image = cast(CpuAcc, stage.backend).image(stage.subgraph)
     in_use: dict[Layer[Any], int] = {}
-    for phase, alive in zip(image.phases, image.memory.live_bytes[1:-1], strict=True):
-        nests = {step.nest for chunk in phase for step in chunk if isinstance(step, Step)}
+    for phase, alive in zip(image.schedule.phases, image.schedule.memory.live_bytes[1:-1], strict=True):
+        nests = {step.nest for step in steps_in(phase)}
         in_use |= {layer: max(alive, in_use.get(layer, 0)) for nest in nests for layer in nest.kernel.layers}
     return _Arena(image.arena_size, in_use)
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from armnn_py.backends import Refusal, Subgraph
 from armnn_py.backends.cpu_acc.image import Image
+from armnn_py.backends.cpu_acc.jit import ALIGNMENT
 from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.lowering import Machine, Program, lower
 from armnn_py.backends.memory import plan_memory
 from armnn_py.errors import ArgumentError, UnsupportedError
-from armnn_py.export.arena import fitted
 from armnn_py.export.interface import Interface
 from armnn_py.graph import INetwork, Layer, format_shape
 from armnn_py.optimizer import optimize
@@ -20,6 +20,7 @@ from armnn_py.optimizer.optimized import with_input_shapes
 
 ARENA_ALLOWANCE = 1.2
 """The arena's budget, over the largest set of tensors alive at once."""
+_GROWTH = 1.08
 
 
 def optimized(network: INetwork, shapes: Mapping[str, Sequence[int | None]]) -> INetwork:
@@ -52,6 +53,20 @@ def image_of(network: INetwork, interface: Interface, target: Target, exact: boo
     if not compact or usual.arena_size <= budget or not usual.nests:
         return usual
     return fitted(_streamable(network, interface, replace(target, by_lines=True), exact), budget)
+
+
+def fitted(images: Iterable[Image], budget: int) -> Image:
+    """The first of the images that some schedule fits to the budget. If none, the smallest within reach."""
+    tried = []
+    for image in images:
+        tried.append(image.within(budget))
+        if tried[-1].arena_size <= budget:
+            return tried[-1]
+    # The budget is out of reach, so it grows until something fits.
+    found = list(tried)
+    while (smallest := min(each.arena_size for each in found)) > (budget := int(budget * _GROWTH) + ALIGNMENT):
+        found += [image.within(budget) for image in tried]
+    return next(image for image in found if image.arena_size <= smallest * _GROWTH)
 
 
 def _streamable(network: INetwork, interface: Interface, target: Target, exact: bool) -> Iterator[Image]:

@@ -65,7 +65,7 @@ start:
         return label
 
     def _in_arena(self, label: str, view: View) -> str:
-        return f"%{label} = getelementptr i8, ptr %arena, i64 {self._image.memory.offsets[view.buffer]}"
+        return f"%{label} = getelementptr i8, ptr %arena, i64 {self._image.schedule.memory.offsets[view.buffer]}"
 
     def _copy_inputs(self) -> Iterator[str]:
         """Kernels read whole vectors past a tensor's end, which the caller's memory may not allow."""
@@ -83,7 +83,7 @@ start:
         image = self._image
         constants, steps, bounds = (f"ptr {self._embedded(each)}" for each in (image.constants(), *image.table()))
         fields = {"arena": "ptr %arena", "constants": constants, "steps": steps, "bounds": bounds}
-        fields |= {"chunks": f"i64 {image.chunks}", "last_phase": f"i64 {len(image.phases)}"}
+        fields |= {"chunks": f"i64 {image.schedule.threads}", "last_phase": f"i64 {len(image.schedule.phases)}"}
         for field, *_ in Call._fields_:
             yield f"%{field}.at = getelementptr i8, ptr %call, i64 {getattr(Call, field).offset}"
             yield f"store {fields.get(field, 'i64 0')}, ptr %{field}.at"

@@ -4,26 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from armnn_py.backends.cpu_acc.bands import phases_of
 from armnn_py.backends.cpu_acc.builder import Function
 from armnn_py.backends.cpu_acc.driver import StepField, driver
 from armnn_py.backends.cpu_acc.jit import ALIGNMENT, Module, aligned_bytes
 from armnn_py.backends.cpu_acc.nest import Nest
 from armnn_py.backends.cpu_acc.nests import nests_of
-from armnn_py.backends.cpu_acc.schedule import Phase, Place, Slide, Step, useful_threads
+from armnn_py.backends.cpu_acc.scheduling import Objective, Scheduler
+from armnn_py.backends.cpu_acc.scheduling.steps import SLACK, Slide, Step
 from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.lowering import Program
 from armnn_py.backends.lowering.views import Buffer
-from armnn_py.backends.memory import aligned, plan_memory
+from armnn_py.backends.memory import aligned
 from armnn_py.forking import cached_property
 from armnn_py.graph import Array, DataType
 
-SLACK = 256
-"""Kernels load whole vectors, so they may read this far past the end of the arena or the constants."""
 _SLIDE = 0
 """The number of the function that a `Slide` calls."""
 _LARGEST_SHARED_CONSTANT = 2**17
@@ -31,29 +30,25 @@ _KERNELS_IN_A_MODULE = 16
 
 
 class Image:
-    def __init__(self, program: Program, target: Target, threads: int = 1, band_bytes: int | None = None) -> None:
+    def __init__(self, program: Program, target: Target, threads: int = 1) -> None:
         self.program = program
         self.target = target
         self.nests = list(nests_of(program.kernels, target, threads))
-        self.chunks = useful_threads(self.nests, threads)
-        self.inputs = [view.buffer for view in program.inputs]
-        self.results = [view.buffer for view in (*program.outputs, *(check.failed for check in program.checks))]
-        band_bytes = band_bytes or target.private_cache_bytes * 2 // 5
-        self._follow(phases_of(self.nests, self.results, self.chunks, band_bytes))
         self._distinct = {nest.signature: nest for nest in self.nests}
+        inputs = [view.buffer for view in program.inputs]
+        results = [view.buffer for view in (*program.outputs, *(check.failed for check in program.checks))]
+        self._scheduler = Scheduler(self.nests, inputs, results)
+        self._objective = Objective(target.private_cache_bytes * 2 // 5, threads)
+        self.schedule = self._scheduler.schedule(self._objective)
 
-    def _follow(self, phases: Iterable[Phase]) -> None:
-        self.phases = list(phases)
-        uses = [list(self.inputs), *map(_storage, self.phases), self.results]
-        for before, phase in zip(uses, self.phases, strict=False):
-            before += [source for source, _ in _moves(phase)]
-        self.memory = plan_memory(uses, {buffer: buffer.nbytes for use in uses for buffer in use}, ALIGNMENT)
-        self.arena_size = self.memory.size + SLACK
+    @property
+    def arena_size(self) -> int:
+        return self.schedule.arena_size
 
-    def rescheduled(self, phases: Iterable[Phase]) -> Image:
-        """The same code and constants, with other steps and so another arena."""
+    def within(self, arena_bytes: int) -> Image:
+        """The same code and constants, with steps that keep to a budget or come as close to it as they can."""
         image = copy(self)
-        image._follow(phases)
+        image.schedule = self._scheduler.schedule(replace(self._objective, arena_bytes=arena_bytes))
         return image
 
     @property
@@ -110,48 +105,27 @@ class Image:
 
     def table(self) -> tuple[Array, Array]:
         """The steps and the bounds, as the driver reads them."""
-        offsets = {**self.memory.offsets, **self._constant_offsets[0]}
         numbers = {signature: number for number, signature in enumerate(self._distinct, start=1)}
+        schedule, threads = self.schedule, self.schedule.threads
         steps: list[int] = []
         bounds = [0]
-        for phase in self.phases:
-            for chunk in [*phase, *[()] * (self.chunks - len(phase))]:
+        for phase in schedule.phases:
+            for chunk in [*phase, *[()] * (threads - len(phase))]:
                 for step in chunk:
                     if isinstance(step, Slide):
-                        size, start = step.storage.dtype.numpy.itemsize, offsets[step.storage]
-                        into, shift = step.into or Place(step.storage)
-                        destination, source = offsets[into] + shift * size, start + step.start * size
-                        function, fields = _SLIDE, [0, step.count * size, destination, source]
+                        places = map(schedule.address, (step.destination, step.source))
+                        function, fields = _SLIDE, [0, step.size, *places]
                     else:
-                        function, fields = (
-                            numbers[step.nest.signature],
-                            [step.first, step.last, *_addresses(step, offsets)],
-                        )
+                        function, fields = numbers[step.nest.signature], [step.first, step.last, *self._addresses(step)]
                     steps += [function, StepField.FIRST + len(fields), *fields]
                 bounds.append(len(steps))
         return np.array(steps, np.int64), np.array(bounds, np.int64)
 
-
-def _addresses(step: Step, offsets: dict[Buffer, int]) -> Iterable[int]:
-    for buffer, element in step.nest.arguments.items():
-        storage, shift = step.places.get(buffer) or Place(buffer)
-        yield offsets[storage] + (shift + element) * buffer.dtype.numpy.itemsize
-
-
-def _storage(phase: Phase) -> list[Buffer]:
-    """The parts of the arena that a phase uses."""
-    steps = (step for chunk in phase for step in chunk if isinstance(step, Step))
-    used = (
-        step.places[each].storage if each in step.places else each for step in steps for each in step.nest.arguments
-    )
-    moved_to = (destination for _, destination in _moves(phase))
-    return [buffer for buffer in dict.fromkeys([*used, *moved_to]) if buffer.data is None]
-
-
-def _moves(phase: Phase) -> list[tuple[Buffer, Buffer]]:
-    """From which storage to which. A move may overlap itself, so its source only has to last until it starts."""
-    slides = (step for chunk in phase for step in chunk if isinstance(step, Slide))
-    return [(slide.storage, slide.into.storage) for slide in slides if slide.into]
+    def _addresses(self, step: Step) -> Iterable[int]:
+        constants, _ = self._constant_offsets
+        for buffer, element in step.nest.arguments.items():
+            origin = constants[buffer] if buffer in constants else self.schedule.address(step.place(buffer))
+            yield origin + element * buffer.dtype.numpy.itemsize
 
 
 def _slide_function(declarations: set[str]) -> str:

@@ -110,7 +110,9 @@ class Library:
 
     @delays_forks
     def __init__(self, cpu: Cpu, modules: Sequence[Module]) -> None:
-        self._engine = _llvm().create_mcjit_compiler(parse("", cpu), target_machine(cpu))
+        # Code reaches its constants by 32-bit distances. llvmlite's memory manager gives each object one block, where
+        # LLVM's own maps each section wherever there is room, which may be on either side of a large array.
+        self._engine = _llvm().create_mcjit_compiler(parse("", cpu), target_machine(cpu), use_lmm=True)
         for code in _objects(cpu, modules):
             self._engine.add_object_file(_llvm().ObjectFileRef.from_data(code))
         self._engine.finalize_object()

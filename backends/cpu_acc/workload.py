@@ -11,17 +11,16 @@ from itertools import pairwise
 import numpy as np
 
 from armnn_py.backends.cpu_acc.driver import Call, StepField
+from armnn_py.backends.cpu_acc.effort import LONGEST_CALL
 from armnn_py.backends.cpu_acc.image import Image
 from armnn_py.backends.cpu_acc.jit import Library, aligned_bytes
 from armnn_py.backends.cpu_acc.pool import shared_pool
-from armnn_py.backends.cpu_acc.schedule import Step, cost
+from armnn_py.backends.cpu_acc.scheduling.sharing import duration
+from armnn_py.backends.cpu_acc.scheduling.steps import Phase, Step
 from armnn_py.backends.interface import Group, RunControl, Workload
 from armnn_py.backends.lowering.views import View
 from armnn_py.errors import CancelledError, ExecutionError
 from armnn_py.graph import Array
-
-# Python handles Ctrl-C only between native calls, so a long run returns to it after about this many multiply-adds.
-_LONGEST_CALL = 2_000_000_000
 
 _Tensor = tuple[tuple[int, ...], np.dtype, int]
 
@@ -47,15 +46,16 @@ class _Arena:
 
 class NativeWorkload(Workload):
     def __init__(self, image: Image, backend_id: str) -> None:
-        self._backend_id, self._target, self._threads = backend_id, image.target, image.chunks
+        schedule = image.schedule
+        self._backend_id, self._target, self._threads = backend_id, image.target, schedule.threads
         self._library = Library(image.target.cpu, image.modules())
         self._run = ctypes.CFUNCTYPE(ctypes.c_int32)(self._library.address("run"))
         self._constants, (self._steps, self._bounds) = image.constants(), image.table()
         addresses = (each.ctypes.data for each in (self._constants, self._steps, self._bounds))
-        self._call = Call(None, *addresses, image.chunks, 0, len(image.phases))
+        self._call = Call(None, *addresses, self._threads, 0, len(schedule.phases))
 
         def placed(view: View) -> _Tensor:
-            return view.shape, view.dtype.numpy, image.memory.offsets[view.buffer]
+            return view.shape, view.dtype.numpy, schedule.memory.offsets[view.buffer]
 
         program = image.program
         groups = program.inputs, program.outputs, [check.failed for check in program.checks]
@@ -63,15 +63,15 @@ class NativeWorkload(Workload):
         self._complaints = [(check.layer, check.message) for check in program.checks]
         self._arena_size = image.arena_size
         self._idle_arenas: list[_Arena] = []
-        self._stretches = list(pairwise(_stretch_bounds(image)))
-        self._is_simple = image.chunks == 1 and len(self._stretches) == 1
+        self._stretches = list(pairwise(_stretch_bounds(schedule.phases)))
+        self._is_simple = self._threads == 1 and len(self._stretches) == 1
         group_of = {layer: group for group in program.groups for layer in group}
         self._layers_by_step = [
             [
                 [group_of[step.nest.kernel.layers[0]] if isinstance(step, Step) else None for step in chunk]
                 for chunk in phase
             ]
-            for phase in image.phases
+            for phase in schedule.phases
         ]
 
     def run(self, inputs: Sequence[Array], control: RunControl) -> Sequence[Array]:
@@ -142,12 +142,13 @@ class NativeWorkload(Workload):
         return ((group, seconds * count / total) for group, count in spent.items())
 
 
-def _stretch_bounds(image: Image) -> Iterator[int]:
+def _stretch_bounds(phases: Sequence[Phase]) -> Iterator[int]:
     """The phases at which a native call starts, and the end of the last."""
-    yield (work := 0)
-    for number, phase in enumerate(image.phases):
-        if work > _LONGEST_CALL:
-            work = 0
+    yield (spent := 0)
+    for number, phase in enumerate(phases):
+        longest = max(map(duration, phase))
+        if spent and spent + longest > LONGEST_CALL:
+            spent = 0
             yield number
-        work += sum(map(cost, {step.nest for step in phase[0] if isinstance(step, Step)}))
-    yield len(image.phases)
+        spent += longest
+    yield len(phases)

@@ -7,16 +7,15 @@ import armnn_py as ann
 from armnn_py import layers
 from armnn_py.backends import RunControl
 from armnn_py.backends.cpu_acc.cpus import Cpu
-from armnn_py.backends.cpu_acc.schedule import Slide
+from armnn_py.backends.cpu_acc.scheduling.steps import Slide
 from armnn_py.backends.cpu_acc.targets import choose_target
 from armnn_py.backends.cpu_acc.workload import NativeWorkload
 from armnn_py.export import export
-from armnn_py.export.arena import fitted
-from armnn_py.export.compiler import image_of, optimized
+from armnn_py.export.compiler import fitted, image_of, optimized
 from armnn_py.export.interface import Interface
 from tests.support.exporting import job_of, mismatches, run_exported
 from tests.support.graphs import info, random_array, random_inputs
-from tests.support.random_graphs import random_network
+from tests.support.random_graphs import batch_network, random_network
 
 
 def separable_blocks(dtype, side=24, channels=16, blocks=3, skip=False):
@@ -58,7 +57,7 @@ def test_without_compact_the_arena_is_cpu_accs(tmp_path):
 def test_the_tightest_schedules_of_random_graphs_compute_the_same_bits():
     target, slides = choose_target(Cpu.host()), []
     for seed, dtype in enumerate(["int8", "float32", "uint8"] * 8):
-        network = optimized(random_network(seed, dtype), {})
+        network = optimized((random_network if seed % 4 else batch_network)(seed, dtype), {})
         try:
             usual = image_of(network, Interface.of(network), target, exact=False, compact=False)
         except ann.UnsupportedError:
@@ -68,5 +67,5 @@ def test_the_tightest_schedules_of_random_graphs_compute_the_same_bits():
         results = (NativeWorkload(image, "CpuAcc").run(inputs, RunControl()) for image in (usual, tight))
         for want, got in zip(*results, strict=True):
             np.testing.assert_array_equal(got, want, f"seed {seed}")
-        slides += [step for (chunk,) in tight.phases for step in chunk if isinstance(step, Slide)]
-    assert {slide.into is None for slide in slides} == {True, False}
+        slides += [step for (chunk,) in tight.schedule.phases for step in chunk if isinstance(step, Slide)]
+    assert {slide.source.storage == slide.destination.storage for slide in slides} == {True, False}

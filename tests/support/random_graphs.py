@@ -27,6 +27,14 @@ def random_network(seed, dtype="float32", steps=None, layout=None):
     return builder.finish()
 
 
+def batch_network(seed, dtype="float32"):
+    """Batches of tall images that are sliced, split, reversed and joined, so that readers go at different paces."""
+    builder = _BatchBuilder(np.random.default_rng(seed), dtype, DataLayout.NHWC)
+    for _ in range(builder.between(3, 7)):
+        builder.step()
+    return builder.finish()
+
+
 class _Builder:
     """Every move takes an image and returns one, so that any may follow any other."""
 
@@ -35,8 +43,11 @@ class _Builder:
         self.layout = layout or self.choose(DataLayout.NHWC, DataLayout.NHWC, DataLayout.NCHW)
         self.channel_axis = 3 if self.layout is DataLayout.NHWC else 1
         self.samples = {}
+        self.images = [self.input(self.first_shape())]
+
+    def first_shape(self):
         spatial = self.between(3, 13), self.between(3, 13)
-        self.images = [self.input(self.layout.join(self.choose(1, 1, 2), spatial, self.choose(*_CHANNELS)))]
+        return self.layout.join(self.choose(1, 1, 2), spatial, self.choose(*_CHANNELS))
 
     def between(self, low, high):
         return int(self.rng.integers(low, high, endpoint=True))
@@ -292,3 +303,33 @@ class _Builder:
         method, mode = self.choose(*layers.ResizeMethod), self.between(0, 2)
         descriptor = layers.Resize(method, align_corners=mode == 1, half_pixel_centers=mode == 2, layout=self.layout)
         return self.move(descriptor, x, [self.between(2, 14), self.between(2, 14)])
+
+
+class _BatchBuilder(_Builder):
+    def first_shape(self):
+        return self.between(2, 4), self.between(12, 30), self.between(3, 9), self.choose(*_CHANNELS[:8])
+
+    def step(self):
+        moves = [self.convolution, self.depthwise, self.pooling, self.transposed_convolution, self.binary, self.pad]
+        moves += [self.some_images, self.some_images, self.parted, self.joined, self.slice]
+        x = self.choose(*self.images[-2:])
+        self.images.append(self.some_images(x) if x.info.size > _MOST_ELEMENTS else self.choose(*moves)(x))
+
+    def some_images(self, x):
+        axis = self.choose(0, 0, 1)
+        begin, size = [0] * 4, list(x.info.shape)
+        begin[axis] = self.between(0, size[axis] - 1)
+        size[axis] = self.between(1, size[axis] - begin[axis])
+        return self.activation(self.move(layers.Slice(), x, begin, size))
+
+    def parted(self, x):
+        if (batch := x.info.shape[0]) < 2:
+            return self.joined(x)
+        first = self.between(1, batch - 1)
+        parts = self.move(layers.Split(2), x, 0, [first, batch - first]).layer.outputs
+        self.images.append(parts[0])
+        return self.activation(parts[1])
+
+    def joined(self, x):
+        other = self.choose(*(each for each in self.images if each.info.shape[1:] == x.info.shape[1:]))
+        return self.add(layers.Concat(0), *self.choose((x, other), (other, x)))

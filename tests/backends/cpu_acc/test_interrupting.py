@@ -2,17 +2,20 @@
 
 import signal
 
+import numpy as np
 import pytest
 
 import armnn_py as ann
 from armnn_py import layers
-from armnn_py.backends.cpu_acc import workload
+from armnn_py.backends.cpu_acc import nests, workload
+from armnn_py.backends.cpu_acc.scheduling import sharing
 from tests.support.dynamic_models import function
-from tests.support.graphs import assert_close, info, random_inputs, run_reference
+from tests.support.graphs import assert_close, assert_matches_reference, info, one_layer, random_inputs, run_reference
+from tests.support.schedules import images_of, inverted_residual, shrink_machine
 
 
 def test_ctrl_c_stops_a_long_compiled_subgraph_and_the_model_works_afterwards(monkeypatch):
-    monkeypatch.setattr(workload, "_LONGEST_CALL", 0)
+    monkeypatch.setattr(workload, "LONGEST_CALL", 0)
     network = function([info((4, 9))], lambda add, x: add(layers.Softmax(axis=0), add(layers.Softmax(), x)))
     model, inputs = ann.compile(network, ["CpuAcc"], threads=1), random_inputs(network)
     run_phases, calls = workload.NativeWorkload._run_phases, []
@@ -28,3 +31,25 @@ def test_ctrl_c_stops_a_long_compiled_subgraph_and_the_model_works_afterwards(mo
         model(*inputs)
     assert_close(model(*inputs), run_reference(network, *inputs))
     assert len(calls) > 2, "a whole run takes more calls than the interrupted one"
+
+
+LARGE = {
+    "convolution": lambda: one_layer(layers.Convolution2d(), info((1, 60, 30, 8)), np.ones((16, 5, 5, 8), np.float32)),
+    "few large products": lambda: one_layer(layers.BatchMatMul(), info((2, 200, 64)), info((2, 64, 64))),
+    "few long rows": lambda: one_layer(layers.Transpose(), info((2, 300, 100)), [0, 2, 1]),
+    "bands": lambda: inverted_residual(batch=1, size=40, channels=8, expanded=32),
+}
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("name", LARGE)
+def test_one_large_kernel_is_many_short_phases(name, threads, monkeypatch):
+    shrink_machine(monkeypatch, 50_000)
+    longest = 400_000
+    for module in (nests, sharing, workload):
+        monkeypatch.setattr(module, "LONGEST_CALL", longest)
+    (image,) = images_of(assert_matches_reference(LARGE[name](), threads=threads))
+    durations = [sharing.duration(chunk) for phase in image.schedule.phases for chunk in phase]
+    assert sum(durations) > 8 * longest
+    # A step takes whole tasks, so it may be a little longer.
+    assert max(durations) < 2 * longest

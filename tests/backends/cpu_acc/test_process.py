@@ -19,6 +19,8 @@ from armnn_py import layers
 from armnn_py.backends import cache
 from armnn_py.backends.cpu_acc import image, jit
 from tests.support.graphs import assert_close, info, one_layer, random_inputs, run_reference
+from tests.support.needs import ROOT
+from tests.support.processes import python
 from tests.support.random_graphs import random_network
 
 
@@ -29,7 +31,7 @@ def dense(rows=96, seed=0):
 
 def chunks(model):
     (stage,) = model.optimized.stages
-    return stage.backend.image(stage.subgraph).chunks
+    return stage.backend.image(stage.subgraph).schedule.threads
 
 
 def test_small_work_is_not_shared():
@@ -144,3 +146,31 @@ def test_unloading_a_model_frees_its_code():
 def test_an_unknown_target_is_an_error():
     with pytest.raises(ann.ArgumentError, match=r"no target 'mmx'.*portable"):
         ann.compile(dense(), backend_options={"CpuAcc": {"target": "mmx"}})
+
+
+BESIDE_A_LARGE_ARRAY = """
+import mmap
+import numpy as np
+import armnn_py as ann
+from tests.support.graphs import assert_matches_reference, info, one_layer
+
+def address(block):
+    return np.frombuffer(block, np.uint8).ctypes.data
+
+network = one_layer(ann.layers.Softmax(), info((3, 40)))
+models = [assert_matches_reference(network)]
+above = [mmap.mmap(-1, mmap.PAGESIZE) for _ in range(32)]
+large = mmap.mmap(-1, 3 << 30, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+filled = [mmap.mmap(-1, mmap.PAGESIZE)]
+while address(filled[-1]) > address(large):
+    filled.append(mmap.mmap(-1, mmap.PAGESIZE))
+# Each compile finds one free page on this side of the array, and all others beyond it.
+for page in above[::4]:
+    page.close()
+    models.append(assert_matches_reference(network))
+print(len(models))
+"""
+
+
+def test_code_and_its_constants_stay_together_beside_a_large_array():
+    assert python("-c", BESIDE_A_LARGE_ARRAY, cwd=ROOT).strip() == "9"

@@ -1,0 +1,63 @@
+"""Orders the calls of the nests and lays out their arena, for speed or to a budget of memory."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from armnn_py.backends.cpu_acc.nest import Nest
+from armnn_py.backends.cpu_acc.scheduling.dataflow import Dataflow
+from armnn_py.backends.cpu_acc.scheduling.for_memory import Search
+from armnn_py.backends.cpu_acc.scheduling.for_speed import fastest
+from armnn_py.backends.cpu_acc.scheduling.sharing import divided, interruptible, useful_threads
+from armnn_py.backends.cpu_acc.scheduling.steps import Phase, Schedule
+from armnn_py.backends.cpu_acc.scheduling.verifier import ScheduleError, verify
+from armnn_py.backends.lowering.views import Buffer
+
+
+class ScheduleWarning(RuntimeWarning):
+    """A schedule failed its proof, so the kernels run in their plain order. The results are right, but slower."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    band_bytes: int
+    """About how much the windows of a stream should hold together, to stay in cache."""
+    threads: int = 1
+    arena_bytes: int | None = None
+    """A budget, for which speed is given up. It needs one thread."""
+
+
+class Scheduler:
+    def __init__(self, nests: Sequence[Nest], inputs: Sequence[Buffer], results: Sequence[Buffer]) -> None:
+        self._flow = Dataflow(nests, inputs, results)
+        self._searches: dict[int, Search] = {}
+
+    def schedule(self, objective: Objective) -> Schedule:
+        """One that is proved. Raises `BackendError` if not even the plain order is."""
+        threads = useful_threads(self._flow.nests, objective.threads)
+        try:
+            return self._proved(self._best(objective, threads))
+        except ScheduleError as error:
+            plain = self._proved(self._laid_out(divided(nest, threads) for nest in self._flow.nests))
+            warnings.warn(f"{error}; running the kernels one by one", ScheduleWarning, stacklevel=1)
+            return plain
+
+    def _best(self, objective: Objective, threads: int) -> Schedule:
+        phases = list(fastest(self._flow, threads, objective.band_bytes))
+        schedule = self._laid_out(phases)
+        if objective.arena_bytes is None or schedule.arena_size <= objective.arena_bytes:
+            return schedule
+        assert threads == 1
+        if objective.band_bytes not in self._searches:
+            self._searches[objective.band_bytes] = Search(self._flow, phases)
+        return self._searches[objective.band_bytes].smallest(schedule, objective.arena_bytes)
+
+    def _laid_out(self, phases: Iterable[Phase]) -> Schedule:
+        short = (part for phase in phases for part in interruptible(phase))
+        return Schedule.of(short, self._flow.inputs, self._flow.results)
+
+    def _proved(self, schedule: Schedule) -> Schedule:
+        verify(schedule, self._flow.nests, self._flow.inputs, self._flow.results)
+        return schedule

@@ -1,0 +1,41 @@
+"""Small graphs that are scheduled as large ones are."""
+
+import numpy as np
+
+import armnn_py as ann
+from armnn_py import layers
+from armnn_py.backends.cpu_acc import nest
+from armnn_py.backends.cpu_acc.scheduling import sharing
+from armnn_py.backends.cpu_acc.targets import TARGETS
+from tests.support.graphs import info
+
+
+def shrink_machine(monkeypatch, cache_bytes):
+    """With a tiny cache and threads that cost nothing, small graphs are banded and shared."""
+    monkeypatch.setattr(sharing, "_WORTH_SHARING", 100)
+    monkeypatch.setattr(sharing, "_WORTH_WAKING", 0)
+    monkeypatch.setattr(nest, "_SHORTEST_TASK", 1)
+    for target in TARGETS:
+        monkeypatch.setattr(target, "private_cache_bytes", cache_bytes)
+
+
+def images_of(model):
+    stages = (stage for stage in model.optimized.stages if stage.backend.id == "CpuAcc")
+    return [stage.backend.image(stage.subgraph) for stage in stages]
+
+
+def inverted_residual(batch, size, channels, expanded):
+    rng = np.random.default_rng(0)
+
+    def weights(*shape):
+        return (rng.standard_normal(shape) / np.sqrt(np.prod(shape[1:]))).astype(np.float32)
+
+    network, same = ann.INetwork(), layers.Padding.SAME
+    x = network.add_input(info((batch, size, size, channels)))
+    wide = network.add(layers.Convolution2d(clamp=(0, 6)), x, weights(expanded, 1, 1, channels), name="expand")
+    filtered = network.add(
+        layers.DepthwiseConvolution2d(padding=same), wide, weights(1, 3, 3, expanded) * 10, name="filter"
+    )
+    narrow = network.add(layers.Convolution2d(), filtered, weights(channels, 1, 1, expanded), name="project")
+    network.add_output(network.add(layers.ElementwiseBinary(layers.BinaryOperation.ADD), narrow, x, name="add"))
+    return network
