@@ -38,32 +38,32 @@ class ScheduleError(BackendError):
 def verify(schedule: Schedule, nests: Sequence[Nest], inputs: Sequence[Buffer], results: Sequence[Buffer]) -> None:
     footprints = {nest: _Footprints.of(nest) for nest in nests}
     stores = _stores_by_buffer(footprints, inputs, results)
-    arena = _Arena(schedule.memory.size, stores)
+    arena = _Arena(schedule, stores)
     for buffer in inputs:
-        arena.claim(buffer, schedule.address(Place(buffer)), range(buffer.nbytes))
+        arena.claim(buffer, Place(buffer), range(buffer.nbytes))
     for phase in schedule.phases:
         arena.barrier()
         for arena.chunk, chunk in enumerate(phase):
             for step in chunk:
                 if isinstance(step, Slide):
-                    arena.move(schedule.address(step.source), schedule.address(step.destination), step.size)
+                    arena.move(step)
                 else:
-                    _run(step, footprints[step.nest], schedule, arena)
+                    _run(step, footprints[step.nest], arena)
     arena.barrier()
     for buffer in (buffer for buffer in results if buffer.data is None and buffer.size):
-        if fault := arena.read(_Footprint.whole(buffer), range(1), schedule.address(Place(buffer))):
+        if fault := arena.read(_Footprint.whole(buffer), range(1), Place(buffer)):
             raise ScheduleError(f"the schedule is unsafe: the caller {fault}")
 
 
-def _run(step: Step, footprints: _Footprints, schedule: Schedule, arena: _Arena) -> None:
+def _run(step: Step, footprints: _Footprints, arena: _Arena) -> None:
     nest, tasks = step.nest, range(step.first, step.last)
     if tasks.start < 0 or tasks.stop > nest.tasks or len(tasks) < min(nest.grain, nest.tasks):
         raise _unsafe(nest, f"cannot run tasks {step.first} to {step.last} alone")
     # Stores first, since they may come before the loads of a later task, and must not land on what those need.
     for store in footprints.stores:
-        arena.write(store, tasks, schedule.address(step.place(store.view.buffer)))
+        arena.write(store, tasks, step.place(store.view.buffer))
     for load in footprints.loads:
-        if fault := arena.read(load, tasks, schedule.address(step.place(load.view.buffer))):
+        if fault := arena.read(load, tasks, step.place(load.view.buffer)):
             raise _unsafe(nest, f"in tasks {step.first} to {step.last} {fault}")
 
 
@@ -202,9 +202,10 @@ class _Run(NamedTuple):
 
 @dataclass(eq=False)
 class _Resident:
-    """A buffer with its element 0 at `origin`. The ranges are of its own bytes."""
+    """A buffer with its element 0 at `place`, whose address is `origin`. The ranges are of its own bytes."""
 
     buffer: Buffer
+    place: Place
     origin: int
     written: range
     intact: range
@@ -227,9 +228,9 @@ class _Use(NamedTuple):
 
 
 class _Arena:
-    def __init__(self, size: int, stores: dict[Buffer, list[_Footprint]]) -> None:
-        self._size, self._stores = size, stores
-        self._residents: dict[tuple[Buffer, int], _Resident] = {}
+    def __init__(self, schedule: Schedule, stores: dict[Buffer, list[_Footprint]]) -> None:
+        self._address, self._size, self._stores = schedule.address, schedule.memory.size, stores
+        self._residents: dict[tuple[Buffer, Place], _Resident] = {}
         self._by_address: list[_Resident] = []
         """Their intact parts never overlap."""
         self._phase = self.chunk = 0
@@ -245,54 +246,61 @@ class _Arena:
                 del resident.unfinished[store]
         self._advanced.clear()
 
-    def write(self, store: _Footprint, tasks: range, origin: int) -> None:
-        resident = self.claim(store.view.buffer, origin, _span(store.boxes(tasks)))
+    def write(self, store: _Footprint, tasks: range, place: Place) -> None:
+        resident = self.claim(store.view.buffer, place, _span(store.boxes(tasks)))
         if (runs := resident.unfinished.get(store)) is not None:
             run = _Run(tasks.start, tasks.stop, self._phase, self.chunk)
             continues = runs and runs[-1][1:] == (run.first, run.phase, run.chunk)
             runs.append(run._replace(first=runs.pop().first) if continues else run)
             self._advanced.add((resident, store))
 
-    def read(self, load: _Footprint, tasks: range, origin: int) -> str | None:
+    def read(self, load: _Footprint, tasks: range, place: Place) -> str | None:
         """Says what is wrong, if anything is."""
         buffer, boxes = load.view.buffer, load.boxes(tasks)
         if load.anywhere:
             boxes = [store.view for store in self._stores[buffer] or [_Footprint.whole(buffer)]]
-        span, resident = _span(boxes), self._residents.get((buffer, origin))
+        span, resident = _span(boxes), self._residents.get((buffer, place))
         if resident is None or _common(span, resident.intact) != span:
             return "reads bytes that were never written, or have been overwritten"
-        self._uses.append(_Use(origin + span.start, origin + span.stop, (buffer, origin), self.chunk))
+        self._use(resident, span)
         for store, runs in resident.unfinished.items():
             if any(_meet(boxes, store.boxes(missing)) for missing in self._missing(runs, store.tasks)):
                 return "reads bytes before they are written"
         return None
 
-    def claim(self, buffer: Buffer, origin: int, span: range) -> _Resident:
+    def claim(self, buffer: Buffer, place: Place, span: range) -> _Resident:
         """Makes these bytes of the buffer intact."""
-        resident = self._residents.get((buffer, origin))
+        resident = self._residents.get((buffer, place))
         if resident is not None:
             self._evict(resident)
         # To grow over bytes that it has lost would pass them off as written, so then it starts anew.
         if resident is None or _common(_hull(resident.intact, span), resident.written) != resident.intact:
-            resident = _Resident(buffer, origin, span, span, {store: [] for store in self._stores[buffer]})
+            unfinished: dict[_Footprint, list[_Run]] = {store: [] for store in self._stores[buffer]}
+            resident = _Resident(buffer, place, self._address(place), span, span, unfinished)
         resident.written, resident.intact = _hull(resident.written, span), _hull(resident.intact, span)
         self._overwrite(resident.start(), resident.stop())
         self._admit(resident)
-        self._uses.append(_Use(origin + span.start, origin + span.stop, (buffer, origin), self.chunk))
+        self._use(resident, span)
         return resident
 
-    def move(self, source: int, destination: int, size: int) -> None:
+    def move(self, slide: Slide) -> None:
+        source, destination, size = self._address(slide.source), self._address(slide.destination), slide.size
         moved = self._within(source, source + size)
         for resident in moved:
             self._evict(resident)
             resident.intact = _common(resident.intact, range(source - resident.origin, source + size - resident.origin))
-            resident.origin += destination - source
+            resident.place = slide.destination._replace(shift=slide.destination.shift + resident.origin - source)
+            resident.origin = self._address(resident.place)
         self._overwrite(destination, destination + size)
         for resident in moved:
-            if rival := self._residents.get((resident.buffer, resident.origin)):
+            if rival := self._residents.get((resident.buffer, resident.place)):
                 self._evict(rival)
             self._admit(resident)
         self._uses += [_Use(start, start + size, object(), self.chunk) for start in (source, destination)]
+
+    def _use(self, resident: _Resident, span: range) -> None:
+        origin = resident.origin
+        self._uses.append(_Use(origin + span.start, origin + span.stop, (resident.buffer, origin), self.chunk))
 
     def _missing(self, runs: Sequence[_Run], tasks: int) -> Iterator[range]:
         """The tasks that the present chunk cannot count on."""
@@ -332,11 +340,11 @@ class _Arena:
 
     def _admit(self, resident: _Resident) -> None:
         if resident.intact:
-            self._residents[resident.buffer, resident.origin] = resident
+            self._residents[resident.buffer, resident.place] = resident
             insort(self._by_address, resident, key=_Resident.start)
 
     def _evict(self, resident: _Resident) -> None:
-        del self._residents[resident.buffer, resident.origin]
+        del self._residents[resident.buffer, resident.place]
         del self._by_address[bisect_left(self._by_address, resident.start(), key=_Resident.start)]
 
 

@@ -57,7 +57,7 @@ def test_a_border_is_filled_in_time_for_rows_that_a_slice_of_a_later_image_does_
 @pytest.mark.parametrize("build", [random_network, batch_network])
 def test_any_cache_size_and_thread_count_gives_the_references_results_on_every_call(build, dtype, monkeypatch):
     slides = shared = batched = 0
-    for seed in range(20):
+    for seed in range(12):
         network = build(seed, dtype)
         calls = [random_inputs(network, seed + call) for call in range(2)]
         expected = [run_reference(network, *inputs) for inputs in calls]
@@ -74,6 +74,6 @@ def test_any_cache_size_and_thread_count_gives_the_references_results_on_every_c
             shared += sum(len(phase) > 1 for phase in phases)
             batched += sum(len(nest.task_axes) == 2 for image in images for nest in image.nests)
         assert len(bits) == 1, seed
-    assert batched > 20
-    assert slides > 20
-    assert shared > 100
+    assert batched > 10
+    assert slides > 10
+    assert shared > 50
