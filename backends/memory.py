@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Generic, TypeVar
+
+import numpy as np
 
 from armnn_py.frozen import frozen
 from armnn_py.graph.limits import check_limit
@@ -54,19 +55,14 @@ def plan_memory(steps: Sequence[Iterable[Key]], sizes: Mapping[Key, int], alignm
     return best
 
 
-def _first_fit(keys: Iterable[Key], lives: Mapping[Key, range], sizes: Mapping[Key, int]) -> dict[Key, int]:
-    taken: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    born: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    offsets = {}
-    for key in keys:
-        offset, life = 0, lives[key]
-        # A rival is alive at the first step, or starts later. Looking at every step would meet it once for each.
-        for start, end in sorted({*taken[life.start], *(span for step in life[1:] for span in born[step])}):
-            if start >= offset + sizes[key]:
-                break
-            offset = max(offset, end)
-        offsets[key] = offset
-        born[life.start].append(span := (offset, offset + sizes[key]))
-        for step in life:
-            taken[step].append(span)
-    return offsets
+def _first_fit(keys: Sequence[Key], lives: Mapping[Key, range], sizes: Mapping[Key, int]) -> dict[Key, int]:
+    # In NumPy, since all the operands of a wide Concat are rivals of each other.
+    births, deaths, starts, ends = np.empty((4, len(keys)), np.int64)
+    for count, key in enumerate(keys):
+        life, size = lives[key], sizes[key]
+        (rivals,) = ((births[:count] < life.stop) & (deaths[:count] > life.start)).nonzero()
+        rivals = rivals[starts[rivals].argsort(kind="stable")]
+        free_from = np.maximum.accumulate(np.append(0, ends[rivals]))
+        offset = free_from[np.append(starts[rivals] >= free_from[:-1] + size, True).argmax()]
+        births[count], deaths[count], starts[count], ends[count] = life.start, life.stop, offset, offset + size
+    return dict(zip(keys, starts.tolist(), strict=True))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -70,8 +70,8 @@ class _Epilogues:
         self._kernels = kernels
         self._unread = Counter([*results, *(buffer for kernel in kernels for buffer in kernel.reads)])
         self._placed: list[Kernel | None] = []
-        self._writers: dict[Buffer, set[int]] = defaultdict(set)
-        self._readers: dict[Buffer, set[int]] = defaultdict(set)
+        self._last_writer: dict[Buffer, int] = {}
+        self._read: set[Buffer] = set()
 
     def joined(self) -> list[Kernel]:
         for kernel in self._kernels:
@@ -83,23 +83,22 @@ class _Epilogues:
     def _place(self, kernel: Kernel, position: int) -> None:
         self._placed[position : position + 1] = [kernel]
         for buffer in kernel.writes:
-            self._writers[buffer].add(position)
-        for buffer in kernel.reads:
-            self._readers[buffer].add(position)
+            self._last_writer[buffer] = max(position, self._last_writer.get(buffer, 0))
+        self._read.update(kernel.reads)
 
     def _join(self, consumer: Map) -> bool:
-        positions = sorted({position for buffer in consumer.reads for position in self._writers[buffer]}, reverse=True)
+        # Only a kernel that writes all of a buffer can be joined, so the earlier writers of a Concat do not matter.
+        written = (buffer for buffer in consumer.reads if buffer in self._last_writer)
+        positions = sorted({self._last_writer[buffer] for buffer in written}, reverse=True)
         for position in positions:
             producer = self._placed[position]
             assert producer is not None
             # The pair runs where the producer did if all else that it reads is ready there; otherwise it runs now.
             stays = position == positions[0]
-            if not stays and any(self._readers[buffer] for buffer in producer.writes):
+            if not stays and not self._read.isdisjoint(producer.writes):
                 continue
             if (both := self._combined(producer, consumer)) is not None:
                 self._placed[position] = None
-                for buffer in producer.writes:
-                    self._writers[buffer].discard(position)
                 self._place(both, position if stays else len(self._placed))
                 return True
         return False
@@ -113,7 +112,7 @@ class _Epilogues:
             if node.detail.buffer in producer.writes and (node.operands or node.detail not in stored):
                 return None
         moved = moved.rewritten(lambda node: stored.get(node.detail, node) if node.op is Op.LOAD else node)
-        kept = [each for each in producer.stores if self._unread[each.view.buffer] or self._readers[each.view.buffer]]
+        kept = [each for each in producer.stores if self._unread[each.view.buffer] or each.view.buffer in self._read]
         layers = tuple(dict.fromkeys(producer.layers + consumer.layers))
         both = replace(producer, stores=(*kept, *moved.stores), layers=layers)
         return both if len(both.stores) <= _MOST_STORES and len(both.epilogue) <= _MOST_NODES else None

@@ -46,7 +46,6 @@ _TIDYING: Rules = {
     simplify_transpose: layers.Transpose,
     scatter_to_concat: layers.ScatterNd,
     slice_before_concat: layers.Slice,
-    merge_concats: layers.Concat,
 }
 _FUSING: Rules = {
     **_TIDYING,
@@ -64,6 +63,7 @@ _MOVING: Rules = {**_FUSING, sink_reshape: ELEMENTWISE}
 _FINISHING: Rules = {**_MOVING, transpose_to_reshape: layers.Transpose}
 _WHOLE_NETWORK = (
     remove_dead_layers,
+    merge_concats,
     merge_common_subexpressions,
     convert_to_nhwc,
     sink_transposes,
@@ -88,6 +88,7 @@ def run_passes(network: INetwork, disabled: Collection[str] = (), float16: bool 
 
     run(remove_dead_layers)
     _settle(network, enabled(_TIDYING), stale=True)
+    run(merge_concats)
     run(merge_common_subexpressions)
     _settle(network, enabled(_FUSING))
     if run(convert_to_nhwc) or network.layers_of(layers.Transpose):
@@ -97,6 +98,8 @@ def run_passes(network: INetwork, disabled: Collection[str] = (), float16: bool 
                 break
         run(merge_common_subexpressions)
     _settle(network, enabled(_FINISHING))
+    if run(merge_concats):
+        _settle(network, enabled(_FINISHING))
     # Found first, so that widening does not undo what the caller asked for.
     declared_float16 = float16_layers(network)
     if float16:

@@ -2,30 +2,43 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from armnn_py.graph import Layer, OutputSlot, is_a
+from armnn_py.graph import INetwork, Layer, OutputSlot, is_a
 from armnn_py.layers import Concat, ScatterFunction, ScatterNd, Slice
 from armnn_py.optimizer.passes.editing import add_for, derived_constant, reshaped, substitute
 
+# Each Slice goes through all the parts, and may join them again. Past this many of either, it stays a view.
+_MOST_PARTS = _MOST_SLICES = 128
 
-def merge_concats(layer: Layer[Concat]) -> bool:
+
+def merge_concats(network: INetwork) -> bool:
     """A Concat that only feeds another along the same axis becomes part of it. Empty parts go."""
-    if not _is_plain(layer):
-        return False
-    parts: list[OutputSlot] = []
-    for slot in layer.inputs:
+    changed = False
+    # From the outputs, so that a chain is rebuilt once, and not at each link.
+    for layer in reversed(network.topological_order()):
+        if layer in network and is_a(layer, Concat) and _is_plain(layer):
+            parts = tuple(part for part in _parts(layer) if part.info.size)
+            if parts and parts != layer.sources:
+                substitute(layer, layer.descriptor, *parts)
+                changed = True
+    return changed
+
+
+def _parts(layer: Layer[Concat]) -> Iterator[OutputSlot]:
+    """What it joins, with the Concats that `merge_concats` would make part of it taken apart."""
+    pending = list(reversed(layer.inputs))
+    while pending:
+        slot = pending.pop()
         inner = slot.sole_producer(Concat)
         if inner is not None and _is_plain(inner) and _axis(inner) == _axis(layer):
-            parts += [each.producer for each in inner.inputs]
-        elif slot.info.size:
-            parts.append(slot.producer)
-    if not parts or tuple(parts) == layer.sources:
-        return False
-    substitute(layer, layer.descriptor, *parts)
-    return True
+            pending += reversed(inner.inputs)
+        else:
+            yield slot.producer
 
 
 def scatter_to_concat(layer: Layer[ScatterNd]) -> bool:
@@ -47,7 +60,9 @@ def slice_before_concat(layer: Layer[Slice]) -> bool:
     """A Slice of a Concat, along its axis alone, joins just the parts that it takes."""
     whole, begin = layer.inputs[0].producer, layer.inputs[1].value
     joining, result = whole.layer, layer.output.info
-    if not (is_a(joining, Concat) and _is_plain(joining) and result.is_static and result.same_elements(whole.info)):
+    if not is_a(joining, Concat) or len(joining.inputs) > _MOST_PARTS or whole.use_count > _MOST_SLICES:
+        return False
+    if not (_is_plain(joining) and result.is_static and result.same_elements(whole.info)):
         return False
     axis, shape = _axis(joining), result.static_shape
     # Any other reader would keep the Concat, and then a view of it is cheaper.
@@ -55,11 +70,13 @@ def slice_before_concat(layer: Layer[Slice]) -> bool:
         return False
     if any(extent != whole.info.static_shape[each] for each, extent in enumerate(shape) if each != axis):
         return False
+    if len(joined := list(islice(_parts(joining), _MOST_PARTS + 1))) > _MOST_PARTS:
+        return False
     start, parts = int(begin.ravel()[axis]), []
-    for slot in joining.inputs:
-        extent = slot.info.static_shape[axis]
+    for part in joined:
+        extent = part.info.static_shape[axis]
         if taken := range(max(0, start), min(extent, start + shape[axis])):
-            parts.append(_cut(layer, slot.producer, axis, taken))
+            parts.append(_cut(layer, part, axis, taken))
         start -= extent
     if len(parts) > 1:
         parts = [add_for(layer, joining.descriptor, *parts, output=result)]
