@@ -2,7 +2,7 @@
 
 It writes text, and does itself the two things that LLVM's slow middle end would be needed for: an instruction that
 is already there is reused, and scalar work is placed outside every loop that it does not depend on. Both are safe
-because a kernel never reads what it writes, has no branches, and runs each loop at least once.
+because a kernel never reads what it writes, and stays inside its buffers whichever way its branches go.
 """
 
 from __future__ import annotations
@@ -172,6 +172,27 @@ class Function:
         even = all(part % size == 0 for each in bounds for part in (each.constant, *(by for _, by in each.terms)))
         with self.loop(stop, start, size) as at:
             yield at if even else self.minimum(at, bounds[1] + -size)
+
+    @contextmanager
+    def if_any(self, conditions: Value, carry: list[Value]) -> Iterator[None]:
+        """Runs the body, which replaces the entries of `carry`, in the rare case that any lane is true."""
+        name = f"llvm.vector.reduce.or.{conditions.suffix}"
+        taken = self.call(name, BOOL, 1, conditions) if conditions.lanes > 1 else conditions
+        initial, label = list(carry), self._fresh()
+        outer, body = self._scopes[-1], _Scope(label)
+        self._scopes.append(body)
+        yield
+        self._scopes.pop()
+        # Told how rare the body is, LLVM spills registers in it and not around it.
+        odds = '!{!"branch_weights", i32 1, i32 999}'
+        outer.lines.append(f"br {taken}, label %{label}, label %{label}.end, !prof {odds}")
+        outer.lines += [f"{label}:", *body.lines, f"br label %{label}.end\n{label}.end:"]
+        phis = [each._replace(name="%" + self._fresh(), depth=self._depth) for each in initial]
+        outer.lines += [
+            f"{phi.name} = phi {phi.type} [{before.name}, %{outer.block}], [{after.name}, %{body.block}]"
+            for phi, before, after in zip(phis, initial, carry, strict=True)
+        ]
+        outer.block, carry[:] = f"{label}.end", phis
 
     # Indices and addresses
 

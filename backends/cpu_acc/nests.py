@@ -8,6 +8,7 @@ from functools import partial
 
 from armnn_py.backends.cpu_acc.dot_nest import DotNest, Packed
 from armnn_py.backends.cpu_acc.effort import LONGEST_CALL, most_effort
+from armnn_py.backends.cpu_acc.mending_nest import MendingNest
 from armnn_py.backends.cpu_acc.nest import Nest
 from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.cpu_acc.vector_nests import MapNest, RowNest, reducing_nest
@@ -33,7 +34,7 @@ def _nests(kernel: Kernel, target: Target, threads: int, packed: Packed) -> list
     if isinstance(kernel, Map):
         return [MapNest(kernel, target)]
     if isinstance(kernel, Reduce):
-        return [reducing_nest(kernel, target)]
+        return [reducing_nest(kernel, target) if kernel.estimate is None else MendingNest(kernel, target)]
     assert isinstance(kernel, Dot)
     if narrow := _narrow_dot(kernel, target):
         return [narrow]

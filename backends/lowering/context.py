@@ -38,7 +38,7 @@ class Machine:
     dynamic_range: bool = False
     """Whether floats times int8 weights are faster as integers."""
     winograd: bool = False
-    """Whether trading a 3x3 convolution's multiplications for passes over memory pays."""
+    """Whether trading a 3x3 convolution's multiplications for passes over memory pays. It needs `Kernel.estimate`."""
     narrow_windows: bool = False
     """Whether a depthwise convolution widens its input as it reads it, which saves memory, and not beforehand."""
 
@@ -132,6 +132,12 @@ class Lowering(Generic[D]):
         if term.op is Op.CONSTANT:
             raise DeclinedError("it reduces a constant")
         self.kernels.append(Reduce(stores, operation, term, layers=(self.layer,)))
+        return view
+
+    def mended(self, shape: Sequence[int], estimate: Expr, term: Expr) -> View:
+        """A temporary that holds `estimate` where that is finite, and the sum of the term elsewhere."""
+        view = View.temporary(term.dtype, shape)
+        self.kernels.append(Reduce((Store(view, total(term.dtype, estimate)),), Op.ADD, term, layers=(self.layer,)))
         return view
 
     def dot(self, x: View, weights: View, view: View, finish: Callable[[Expr], Expr] = lambda x: x) -> View:

@@ -19,7 +19,7 @@ class Op(Enum):
     LOAD = "load"
     """The element of a view at this point. With an operand: the element that many places further on."""
     TOTAL = "total"
-    """The result of the kernel's reduction at this point."""
+    """The result of the kernel's reduction at this point. With an operand: that estimate of it, if it is finite."""
 
     ADD = "add"
     SUB = "sub"
@@ -205,8 +205,8 @@ def look_up(table: Array, index: Expr, shape: tuple[int, ...]) -> Expr:
     return load(View.constant(table).pick(0).broadcast_to(shape), index)
 
 
-def total(dtype: DataType) -> Expr:
-    return Expr(Op.TOTAL, dtype)
+def total(dtype: DataType, estimate: Expr | None = None) -> Expr:
+    return Expr(Op.TOTAL, dtype, () if estimate is None else (estimate,))
 
 
 def select(condition: Expr, if_true: Expr, if_false: Operand) -> Expr:

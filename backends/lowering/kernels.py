@@ -48,6 +48,11 @@ class Kernel:
         return nodes(store.value for store in self.stores)
 
     @cached_property
+    def estimate(self) -> Expr | None:
+        """What stands for the total wherever it is finite, so that only the few other points need reducing."""
+        return next((node.operands[0] for node in self.epilogue if node.op is Op.TOTAL and node.operands), None)
+
+    @cached_property
     def loads(self) -> list[Expr]:
         return [node for node in (*nodes(self.terms), *self.epilogue) if node.op is Op.LOAD]
 
@@ -67,7 +72,8 @@ class Kernel:
     @property
     def operations(self) -> int:
         """A rough count of the arithmetic, in multiply-adds."""
-        return math.prod(self.shape) * (math.prod(self.over) * bool(self.terms) + len(self.epilogue))
+        reduces = bool(self.terms) and self.estimate is None
+        return math.prod(self.shape) * (math.prod(self.over) * reduces + len(self.epilogue))
 
     def with_terms(self, terms: Sequence[Expr]) -> Self:
         return self

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from armnn_py import layers
 from armnn_py.backends.lowering import dynamic_range, winograd
 from armnn_py.backends.lowering.arithmetic import Arithmetic, RealSum, arithmetic_of
-from armnn_py.backends.lowering.context import Lowering, Placed, lowers
+from armnn_py.backends.lowering.context import Lowering, Placed, decline_if, lowers
 from armnn_py.backends.lowering.expressions import Op, constant, load
 from armnn_py.backends.lowering.sliding import bordered, channels_last, taps
 from armnn_py.backends.lowering.sparse import SparseProduct
@@ -54,7 +56,7 @@ def convolution(lowering: Lowering[Any]) -> None:
     filters = (
         _filters_first(arithmetic.filters(), layout) if planar else arithmetic.filters().transpose([4, 0, 1, 2, 3])
     )
-    if isinstance(arithmetic, RealSum) and winograd.pays(lowering.machine, x.shape, windows, filters):
+    if isinstance(arithmetic, RealSum) and winograd.suits(lowering.machine, x.shape, windows, filters):
         sums = winograd.convolve(lowering, x.shape, arithmetic.data(x), windows, filters)
         _finish(arithmetic, sums, result)
         return
@@ -152,6 +154,8 @@ def transpose_convolution(lowering: Lowering[layers.TransposeConvolution2d]) -> 
         )
         for along, extent in zip(phases, x.shape[1:3], strict=True)
     ]
+    # The border's zeros stand for no pixel at all, so they must add nothing.
+    decline_if(filters.data is not None and not np.isfinite(filters.data).all(), "a weight is not finite")
     image = lowering.padded(x.shape, arithmetic.data(x), [(0, 0), *margins, (0, 0)])
     everything = slice(None)
     for down, across in itertools.product(*phases):

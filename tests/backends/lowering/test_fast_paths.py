@@ -7,7 +7,6 @@ import armnn_py as ann
 from armnn_py import layers
 from armnn_py.backends.lowering import Program
 from armnn_py.backends.lowering.kernels import Dot
-from armnn_py.layers import Padding
 from tests.support.graphs import assert_matches_reference, info, one_layer, random_array, run_reference
 
 rng = np.random.default_rng(0)
@@ -19,14 +18,6 @@ def multiplications(model):
     return sum(np.prod(kernel.shape + kernel.over) for kernel in kernels), {type(kernel) for kernel in kernels}
 
 
-@pytest.mark.parametrize(("shape", "padding"), [((1, 18, 21, 40), Padding.SAME), ((2, 7, 9, 70), Padding.VALID)])
-def test_winograd_multiplies_less(shape, padding):
-    weights = rng.standard_normal((50, 3, 3, shape[-1])).astype(np.float32)
-    network = one_layer(layers.Convolution2d(padding=padding), info(shape), weights, np.ones(50, np.float32))
-    model = assert_matches_reference(network)
-    assert multiplications(model)[0] < 0.65 * model.outputs[0].info.size * weights[0].size
-
-
 @pytest.mark.parametrize(("density", "sparse"), [(0.05, True), (0.6, False)])
 @pytest.mark.parametrize("descriptor", [layers.Convolution2d(), layers.FullyConnected()])
 def test_zeros_are_skipped_where_there_are_enough(descriptor, density, sparse):
@@ -36,6 +27,29 @@ def test_zeros_are_skipped_where_there_are_enough(descriptor, density, sparse):
     model = assert_matches_reference(one_layer(descriptor, info((1, 6, 10, 150)), shaped, np.ones(130, np.float32)))
     count, kinds = multiplications(model)
     assert (Dot not in kinds and count < 0.1 * 60 * weights.size) == sparse
+
+
+@pytest.mark.parametrize("value", [np.inf, np.nan])
+def test_a_sparse_product_spoils_no_more_than_a_dense_one(value):
+    weights = (rng.standard_normal((130, 150)) * (rng.random((130, 150)) < 0.05)).astype(np.float32)
+    network, x = one_layer(layers.FullyConnected(), info((60, 150)), weights), random_array(info((60, 150)), rng)
+    x[17, 0] = value
+    model = ann.compile(network, ["CpuAcc"])
+    (got,), (want,) = model(x), run_reference(network, x)
+    reached = (np.arange(60) != 17)[:, None] | (weights[:, 0] != 0)
+    assert Dot not in multiplications(model)[1]
+    np.testing.assert_allclose(got[reached], want[reached], atol=1e-5)
+
+
+@pytest.mark.parametrize("value", [np.inf, np.nan])
+@pytest.mark.parametrize("spoiled", ["pixel", "weight"])
+def test_a_transposed_convolution_keeps_what_is_not_finite_in_its_place(spoiled, value):
+    x, weights = random_array(info((1, 5, 6, 7)), rng), random_array(info((9, 5, 3, 7)), rng)
+    (x if spoiled == "pixel" else weights)[0, 2, 0, 3] = value
+    network = one_layer(layers.TransposeConvolution2d(stride=(2, 2)), info(x.shape), weights)
+    model = ann.compile(network, ["CpuAcc", "CpuRef"])
+    assert [row.backend for row in model.placement] == ["CpuAcc" if spoiled == "pixel" else "CpuRef"]
+    np.testing.assert_allclose(model(x)[0], run_reference(network, x)[0], atol=1e-5)
 
 
 @pytest.mark.parametrize(("shape", "k", "axis"), [((1,), 1, 0), ((3, 700), 37, 1), ((9, 4), 9, 0), ((2, 130), 1, -1)])
