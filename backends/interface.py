@@ -13,7 +13,6 @@ import numpy as np
 import numpy.typing as npt
 
 from armnn_py.errors import ArgumentError, CancelledError, ExecutionError, contained
-from armnn_py.frozen import frozen
 from armnn_py.graph import Array, Layer, OutputSlot, TensorInfo
 
 INTERFACE_VERSION = 1
@@ -24,7 +23,7 @@ Group = tuple[Layer[Any], ...]
 """Layers that run as one step, in the order of the data."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Settings:
     """What the caller of `compile` asked of every backend."""
 
@@ -44,7 +43,7 @@ def check_flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-@frozen
+@dataclass(frozen=True)
 class Device:
     """Hardware that a backend can run on."""
 
@@ -54,7 +53,7 @@ class Device:
     details: str = ""
 
 
-@frozen
+@dataclass(frozen=True)
 class Refusal:
     """Why a backend declines a layer."""
 
@@ -87,7 +86,7 @@ class Observer(Protocol):
     def measured(self, group: Group, backend: str, seconds: float) -> None: ...
 
 
-@frozen
+@dataclass(frozen=True)
 class RunControl:
     """How one call is watched. Workloads check the flag between steps, and time them only for an observer."""
 

@@ -7,11 +7,11 @@ TFLite does so, since their last bits reach the result.
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from armnn_py.backends.rescaling import Rescale, has_integer_kernel, per_tensor
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType, Operand, TensorInfo
 from armnn_py.layers.recurrent import Gate, Lstm, LstmInputs
 
@@ -19,7 +19,7 @@ GATE_SCALE = 2.0**-12
 """What goes into a gate's activation is an int16 with 3 integer bits."""
 
 
-@frozen
+@dataclass(frozen=True)
 class GateRescales:
     """Each term is rescaled by itself, and the running sum saturates to int16 after each."""
 
@@ -33,7 +33,7 @@ class GateRescales:
     """Stands in for a variance that rounds to zero."""
 
 
-@frozen
+@dataclass(frozen=True)
 class LstmRescales:
     gates: dict[str, GateRescales]
     cell_integer_bits: int

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from armnn_py.frozen import frozen
 from armnn_py.graph.limits import check_limit
 
 Key = TypeVar("Key", bound=Hashable)
@@ -18,7 +18,7 @@ def aligned(size: int, alignment: int) -> int:
     return -(-size // alignment) * alignment
 
 
-@frozen
+@dataclass(frozen=True)
 class MemoryPlan(Generic[Key]):
     offsets: Mapping[Key, int]
     size: int

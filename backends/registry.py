@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from armnn_py.backends.interface import INTERFACE_VERSION, Backend, Device, Settings
 from armnn_py.errors import ArgumentError, BackendError, Error, contained
 from armnn_py.forking import delays_forks
-from armnn_py.frozen import frozen
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
@@ -58,7 +58,7 @@ def create_backend(backend_id: str, settings: Settings, options: Mapping[str, An
         return kind(settings, options)
 
 
-@frozen
+@dataclass(frozen=True)
 class BackendStatus:
     """What a backend can do on this machine, with its default options."""
 

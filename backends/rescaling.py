@@ -13,7 +13,6 @@ import numpy.typing as npt
 
 from armnn_py.backends.sampling import step_ratio
 from armnn_py.forking import cached_property
-from armnn_py.frozen import frozen
 from armnn_py.graph import Array, DataType, Quantization, TensorInfo
 from armnn_py.graph.tensor import round_half_away
 from armnn_py.layers import Resize
@@ -191,7 +190,7 @@ def fixed_point_samples(resize: Resize, extent: int, size: int) -> tuple[Array, 
     return below.astype(np.int32), (below + (fraction > 0)).astype(np.int32), (fraction / 1024).astype(np.float32)
 
 
-@frozen
+@dataclass(frozen=True)
 class Alignment:
     """Brings two operands to one finer scale, on which they can be added, and the sum to the result's."""
 

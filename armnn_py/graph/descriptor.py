@@ -9,7 +9,6 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from armnn_py.errors import GraphError
-from armnn_py.frozen import frozen
 from armnn_py.graph.tensor import Array, DataType, Shape, TensorInfo
 from armnn_py.graph.traits import Trait
 
@@ -45,7 +44,7 @@ class Operand:
         return None if self.value is None else list(self.value.ravel().tolist())
 
 
-@frozen
+@dataclass(frozen=True)
 class Port:
     """One parameter of a layer type's inference method. A variadic port stands for any number of slots."""
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from armnn_py.errors import GraphError
-from armnn_py.frozen import frozen
 from armnn_py.graph.tensor import Array
 
 
@@ -58,7 +57,7 @@ class DimensionMetadata:
         return below
 
 
-@frozen
+@dataclass(frozen=True)
 class Sparsity:
     """Where a sparse tensor's stored values lie in the dense one.
 

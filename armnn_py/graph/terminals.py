@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from armnn_py.errors import GraphError
-from armnn_py.frozen import frozen
 from armnn_py.graph.descriptor import Descriptor, Operand
 from armnn_py.graph.limits import check_tensor
 from armnn_py.graph.sparsity import Sparsity
 from armnn_py.graph.tensor import Array, TensorInfo
 
 
-@frozen
+@dataclass(frozen=True)
 class Input(Descriptor):
     """A tensor that the caller passes. Its type is the `info` of its output slot."""
 
@@ -26,7 +25,7 @@ class Input(Descriptor):
         return [TensorInfo(None)]
 
 
-@frozen
+@dataclass(frozen=True)
 class _Sink(Descriptor):
     """Takes one tensor out of the network."""
 
@@ -40,7 +39,7 @@ class _Sink(Descriptor):
         return []
 
 
-@frozen
+@dataclass(frozen=True)
 class Output(_Sink):
     """A tensor that the caller gets back."""
 
@@ -91,7 +90,7 @@ class State(Descriptor):
         return [TensorInfo(self.initial.shape, self.initial.dtype)]  # type: ignore[arg-type]
 
 
-@frozen
+@dataclass(frozen=True)
 class StateUpdate(_Sink):
     """An extra output that the runtime keeps as the next value of the `State` with the same key."""
 

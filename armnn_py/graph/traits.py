@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from armnn_py.frozen import frozen
+from dataclasses import dataclass
+
 from armnn_py.graph.tensor import DataType, Quantization
 
 
@@ -10,7 +11,7 @@ class Trait:
     """Ask for one with `descriptor.trait(kind)`."""
 
 
-@frozen
+@dataclass(frozen=True)
 class FixedRange(Trait):
     """The result lies between `low` and `high`, whatever the input."""
 
@@ -26,13 +27,13 @@ class FixedRange(Trait):
         return Quantization(scale, min(least + round(-self.low / scale), greatest))
 
 
-@frozen
+@dataclass(frozen=True)
 class OwnType(Trait):
     """The layer chooses the element type of these results, which do not follow its input's."""
 
     results: tuple[int, ...] = (0,)
 
 
-@frozen
+@dataclass(frozen=True)
 class Indices(OwnType):
     """These results are positions or counts, which no scale applies to."""

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from armnn_py.errors import GraphError
 from armnn_py.forking import cached_property
-from armnn_py.frozen import frozen
 from armnn_py.graph import Descriptor, INetwork, Operand, OutputSlot, Shape, State, TensorInfo
 from armnn_py.layers.shapes import product, require, unknown
 
@@ -121,7 +120,7 @@ class While(ControlFlow):
         return types
 
 
-@frozen
+@dataclass(frozen=True)
 class StandIn(Descriptor):
     """An operation that no built-in backend runs. Its results have the types stated for them."""
 

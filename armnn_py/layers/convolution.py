@@ -8,11 +8,11 @@ the result is the exact sum, zero points subtracted.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from armnn_py.frozen import frozen, frozen_by_keyword
 from armnn_py.graph import Descriptor, Extents, Operand, Shape, TensorInfo
 from armnn_py.layers.elementwise import Clamping
 from armnn_py.layers.shapes import agree, broadcast, divide, of_rank, product, require
@@ -43,7 +43,7 @@ class Weighted(Clamping):
             )
 
 
-@frozen
+@dataclass(frozen=True)
 class Convolution2d(Sliding, Weighted):
     """Weights are [O, H, W, I] for NHWC and [O, I, H, W] for NCHW. An I below the input's channels makes groups."""
 
@@ -56,7 +56,7 @@ class Convolution2d(Sliding, Weighted):
         return self.layout.join(batch, self.slide(spatial, sizes), filters)
 
 
-@frozen
+@dataclass(frozen=True)
 class DepthwiseConvolution2d(Sliding, Weighted):
     """Filters each channel by itself. Weights are [1, H, W, channels * multiplier] in both layouts."""
 
@@ -74,7 +74,7 @@ class DepthwiseConvolution2d(Sliding, Weighted):
         return self.layout.join(batch, self.slide(spatial, tuple(sizes)), filters)
 
 
-@frozen_by_keyword
+@dataclass(frozen=True, kw_only=True)
 class Convolution3d(Sliding, Weighted):
     """Weights are [D, H, W, I, O] in both layouts. An I below the input's channels makes groups."""
 
@@ -98,7 +98,7 @@ class Convolution3d(Sliding, Weighted):
         return self.layout.join(batch, self.slide(spatial, tuple(sizes)), filters)
 
 
-@frozen_by_keyword
+@dataclass(frozen=True, kw_only=True)
 class TransposeConvolution2d(Sliding, Weighted):
     """The gradient of a `Convolution2d`: each input pixel adds its weighted window to the output, which padding crops.
 
@@ -138,7 +138,7 @@ class TransposeConvolution2d(Sliding, Weighted):
         return (extent - 1) * self.stride[axis] + reach - cropped + self.output_padding[axis]
 
 
-@frozen
+@dataclass(frozen=True)
 class FullyConnected(Weighted):
     """x @ weights.T + bias, with weights [units, depth]. The input becomes rows of `depth`, unless `keep_dims`."""
 
@@ -159,7 +159,7 @@ class FullyConnected(Weighted):
         return int(result.size * operands[1].shape[1])
 
 
-@frozen
+@dataclass(frozen=True)
 class BatchMatMul(Descriptor):
     """The product of the matrices in the last two axes. The leading axes broadcast."""
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from armnn_py.frozen import frozen
 from armnn_py.graph import Descriptor, Operand, Shape, TensorInfo
 from armnn_py.layers.shapes import agree, broadcast, product, require
 
@@ -13,7 +13,7 @@ def _check_predicate(predicate: Operand) -> None:
     require(product(predicate.shape) != 0, "the predicate cannot be empty")
 
 
-@frozen
+@dataclass(frozen=True)
 class Switch(Descriptor):
     """Sends x to result 1 if the predicate's first element is not zero, and otherwise to result 0.
 
@@ -29,7 +29,7 @@ class Switch(Descriptor):
         return [x.info.with_shape(x.shape)] * 2
 
 
-@frozen
+@dataclass(frozen=True)
 class Merge(Descriptor):
     """Joins the branches behind a `Switch`: gives the one that the same predicate chose."""
 
@@ -38,7 +38,7 @@ class Merge(Descriptor):
         return broadcast(if_false.shape, if_true.shape)
 
 
-@frozen
+@dataclass(frozen=True)
 class Adjugate(Descriptor):
     """The transposed matrix of cofactors, for each square matrix in the last two axes."""
 

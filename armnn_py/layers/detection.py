@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from armnn_py.frozen import frozen, frozen_by_keyword
 from armnn_py.graph import DataType, Descriptor, Operand, TensorInfo
 from armnn_py.graph.traits import Indices
 from armnn_py.layers.shapes import agree, of_rank, product, require
 
 
-@frozen
+@dataclass(frozen=True)
 class NonMaxSuppression(Descriptor):
     """For each image and class, takes up to `limit` boxes, best first, that do not overlap one taken before.
 
@@ -51,7 +51,7 @@ class NonMaxSuppression(Descriptor):
         return [TensorInfo((None, 3), self.dtype), scores.info.with_shape((None,))]
 
 
-@frozen_by_keyword
+@dataclass(frozen=True, kw_only=True)
 class DetectionPostProcess(Descriptor):
     """The end of a single-shot detector: decodes boxes against their anchors and keeps the best distinct ones.
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 
-from armnn_py.frozen import frozen, frozen_by_keyword
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo
 from armnn_py.graph.traits import FixedRange, OwnType, Trait
 from armnn_py.layers.shapes import broadcast, require
@@ -14,7 +14,7 @@ from armnn_py.layers.shapes import broadcast, require
 UNCLAMPED = (-math.inf, math.inf)
 
 
-@frozen_by_keyword
+@dataclass(frozen=True, kw_only=True)
 class Clamping(Descriptor):
     """A layer into which the optimizer can fuse a following ReLU: `clamp` bounds the real value of its result."""
 
@@ -43,7 +43,7 @@ class ActivationFunction(Enum):
 _ACTIVATION_TRAITS = {ActivationFunction.SIGMOID: (FixedRange(0, 1),), ActivationFunction.TANH: (FixedRange(-1, 1),)}
 
 
-@frozen
+@dataclass(frozen=True)
 class Activation(Descriptor):
     """A nonlinearity. `a` and `b` are the parameters of the functions that have any."""
 
@@ -102,7 +102,7 @@ class UnaryOperation(Enum):
     BITWISE_NOT = auto()
 
 
-@frozen
+@dataclass(frozen=True)
 class ElementwiseUnary(Descriptor):
     operation: UnaryOperation
 
@@ -140,7 +140,7 @@ class BinaryOperation(Enum):
     RIGHT_SHIFT = auto()
 
 
-@frozen
+@dataclass(frozen=True)
 class ElementwiseBinary(Clamping):
     operation: BinaryOperation
 
@@ -160,7 +160,7 @@ class ComparisonOperation(Enum):
     LESS_OR_EQUAL = auto()
 
 
-@frozen
+@dataclass(frozen=True)
 class Comparison(Descriptor):
     """Compares real values."""
 
@@ -175,7 +175,7 @@ class Comparison(Descriptor):
         return [TensorInfo(broadcast(a.shape, b.shape), DataType.BOOL)]
 
 
-@frozen
+@dataclass(frozen=True)
 class Select(Descriptor):
     """`if_true` where the condition holds, `if_false` elsewhere."""
 
@@ -184,7 +184,7 @@ class Select(Descriptor):
         return [if_true.info.with_shape(broadcast(condition.shape, if_true.shape, if_false.shape))]
 
 
-@frozen
+@dataclass(frozen=True)
 class Cast(Descriptor):
     """Converts the stored numbers as C does, whatever their quantization. Floats saturate on the way to integers."""
 
@@ -198,7 +198,7 @@ class Cast(Descriptor):
         return [TensorInfo(x.shape, self.dtype)]
 
 
-@frozen
+@dataclass(frozen=True)
 class Quantize(Descriptor):
     """The same real values in the quantized type stated for the result. The input may be quantized too."""
 
@@ -209,7 +209,7 @@ class Quantize(Descriptor):
         return x.shape
 
 
-@frozen
+@dataclass(frozen=True)
 class Dequantize(Descriptor):
     """The real values of a quantized or float16 tensor, as float32 unless another float type is stated."""
 

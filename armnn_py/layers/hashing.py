@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType, Descriptor, Operand, TensorInfo
 from armnn_py.layers.shapes import agree, of_rank, require
 
 
-@frozen
+@dataclass(frozen=True)
 class LshProjection(Descriptor):
     """For each seed, whether the weighted sum of the hashes of x's rows is positive.
 

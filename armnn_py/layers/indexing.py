@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 
-from armnn_py.frozen import frozen
 from armnn_py.graph import Descriptor, Operand, Shape, TensorInfo
 from armnn_py.layers.shapes import agree, check_axis, require
 
@@ -14,7 +14,7 @@ def _check_indices(indices: Operand) -> None:
     require(indices.dtype.is_integer, f"indices must be integers, not {indices.dtype.value}")
 
 
-@frozen
+@dataclass(frozen=True)
 class Gathering(Descriptor):
     """From a table with scales for each channel, which the indices may mix up, the result is float unless stated."""
 
@@ -23,7 +23,7 @@ class Gathering(Descriptor):
         return [x.info.with_shape(shape) if quantization is None or quantization.axis is None else TensorInfo(shape)]
 
 
-@frozen
+@dataclass(frozen=True)
 class Gather(Gathering):
     """Takes the slices at `indices` along `axis`. The first `batch_dims` axes of both inputs run in step.
 
@@ -47,7 +47,7 @@ class Gather(Gathering):
         return self.batch_dims + indices_rank if self.batch_dims < 0 else self.batch_dims
 
 
-@frozen
+@dataclass(frozen=True)
 class GatherNd(Gathering):
     """Takes the slices whose leading coordinates, after `batch_dims` shared axes, are the rows of `indices`."""
 
@@ -73,7 +73,7 @@ class ScatterFunction(Enum):
     MIN = auto()
 
 
-@frozen
+@dataclass(frozen=True)
 class ScatterNd(Descriptor):
     """A copy of x in which `updates` are combined, in order, into the slices that `GatherNd` would take."""
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from armnn_py.frozen import frozen
+from dataclasses import dataclass
+
 from armnn_py.graph import Descriptor, Operand, Shape
 from armnn_py.graph.traits import FixedRange
 from armnn_py.layers.shapes import agree, broadcast, check_axis, product, require
 
 
-@frozen
+@dataclass(frozen=True)
 class Softmax(Descriptor):
     """exp(beta * x), normalized along one axis."""
 
@@ -22,7 +23,7 @@ class Softmax(Descriptor):
         return x.shape
 
 
-@frozen
+@dataclass(frozen=True)
 class LogSoftmax(Descriptor):
     """The logarithm of `Softmax`. A probability below exp(-16) is as good as none to a quantized result."""
 
@@ -36,7 +37,7 @@ class LogSoftmax(Descriptor):
         return x.shape
 
 
-@frozen
+@dataclass(frozen=True)
 class BatchNormalization(Descriptor):
     """(x - mean) / sqrt(variance + epsilon) * gamma + beta, with one of each for each index along `axis`."""
 
@@ -50,7 +51,7 @@ class BatchNormalization(Descriptor):
         return x.shape
 
 
-@frozen
+@dataclass(frozen=True)
 class LayerNormalization(Descriptor):
     """Brings x to mean 0 and variance 1 over `axes`; gamma and beta, which broadcast against x, scale and shift it.
 
@@ -66,7 +67,7 @@ class LayerNormalization(Descriptor):
         return broadcast(*(operand.shape for operand in (x, gamma, beta) if operand is not None))
 
 
-@frozen
+@dataclass(frozen=True)
 class L2Normalization(Descriptor):
     """x / sqrt(max(sum of squares along `axis`, epsilon))."""
 
@@ -80,7 +81,7 @@ class L2Normalization(Descriptor):
         return x.shape
 
 
-@frozen
+@dataclass(frozen=True)
 class LocalResponseNormalization(Descriptor):
     """x / (bias + alpha * s) ** beta, where s sums the squares in a window of `size` along each of `axes`.
 

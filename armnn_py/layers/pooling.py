@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
-from armnn_py.frozen import frozen
 from armnn_py.graph import Descriptor, Extents, Operand, Shape, TensorInfo
 from armnn_py.layers.elementwise import Clamping
 from armnn_py.layers.shapes import of_rank, require
@@ -21,7 +20,7 @@ class PoolingFunction(Enum):
     """The root of the mean square."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Pooling(Sliding, Clamping):
     """What `Pooling2d` and `Pooling3d` share. A maximum never sees the padding."""
 
@@ -52,12 +51,12 @@ class Pooling(Sliding, Clamping):
         return self.layout.join(batch, self.slide(spatial, self.size), channels)
 
 
-@frozen
+@dataclass(frozen=True)
 class Pooling2d(Pooling):
     """Reduces each window of `size` (height, width) to one pixel."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Pooling3d(Pooling):
     """Reduces each window of `size` (depth, height, width) to one voxel."""
 
@@ -75,7 +74,7 @@ class ResizeMethod(Enum):
     BILINEAR = auto()
 
 
-@frozen
+@dataclass(frozen=True)
 class Resize(Descriptor):
     """Resamples an image to `size` (height, width), with TensorFlow's choices of where the samples lie."""
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from armnn_py.frozen import frozen_by_keyword
 from armnn_py.graph import DataType, Descriptor, Operand, Quantization, TensorInfo
 from armnn_py.graph.descriptor import Port
 from armnn_py.layers.recurrent import Lstm
 from armnn_py.layers.shapes import of_rank, require
 
 
-@frozen_by_keyword
+@dataclass(frozen=True, kw_only=True)
 class QLstm(Descriptor):
     """One step of an int8 `Lstm`, with its parameters, slots and results, but with Arm NN's arithmetic for TFLite's.
 

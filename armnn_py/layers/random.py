@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType, Descriptor, Operand, TensorInfo
 from armnn_py.layers.shapes import of_rank, one_integer, require
 
 
-@frozen
+@dataclass(frozen=True)
 class RandomBits(Descriptor):
     """The next state, and `count` uint32 words from the Philox 4x32 generator or, on request, Threefry 2x32.
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from armnn_py.frozen import frozen, frozen_by_keyword
 from armnn_py.graph import DataType, Descriptor, Extents, Operand, Quantization, TensorInfo
 from armnn_py.layers.elementwise import Activation, ActivationFunction
 from armnn_py.layers.shapes import agree, of_rank, product, require
@@ -16,7 +16,7 @@ _TANH = Activation(ActivationFunction.TANH)
 _SIGMOID = Activation(ActivationFunction.SIGMOID)
 
 
-@frozen
+@dataclass(frozen=True)
 class Gate(Generic[T]):
     """The inputs of one gate of an LSTM."""
 
@@ -27,7 +27,7 @@ class Gate(Generic[T]):
     norm: T | None
 
 
-@frozen
+@dataclass(frozen=True)
 class LstmInputs(Generic[T]):
     """The inputs of an `Lstm` layer by role, whether they are slots, operands or arrays."""
 
@@ -70,7 +70,7 @@ def _state(x: Operand, state: Operand | None, extents: Extents, role: str) -> Te
     return (state or x).info.with_shape(extents)
 
 
-@frozen_by_keyword
+@dataclass(frozen=True, kw_only=True)
 class Recurrence(Descriptor):
     """A cell that is stepped along x: [batch, time, depth], or [batch, depth] for a single step.
 
@@ -97,7 +97,7 @@ class Recurrence(Descriptor):
         return state.with_shape(None if x.shape is None else (*x.shape[:-1], width))
 
 
-@frozen_by_keyword
+@dataclass(frozen=True, kw_only=True)
 class Rnn(Recurrence):
     """state = activation(x @ weights.T + state @ recurrent_weights.T + bias).
 
@@ -132,7 +132,7 @@ class Rnn(Recurrence):
         return [self._sequence(x, last, units), last]
 
 
-@frozen_by_keyword
+@dataclass(frozen=True, kw_only=True)
 class Lstm(Recurrence):
     """Long short-term memory. The results are the output of each step, the last output and the last cell state.
 
@@ -231,7 +231,7 @@ class Lstm(Recurrence):
         return results
 
 
-@frozen
+@dataclass(frozen=True)
 class QuantizedLstm(Descriptor):
     """One step of the first quantized LSTM of TFLite, NNAPI and Arm NN. The results are the cell state and the output.
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo
 from armnn_py.graph.traits import Indices
 from armnn_py.layers.shapes import check_axis, check_indexable, one_integer, require, unknown
@@ -21,7 +21,7 @@ class ReduceOperation(Enum):
     """On bool, whether all are true."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Reduce(Descriptor):
     """Reduces over `axes`, which may repeat or be empty. Without that input, it reduces over all."""
 
@@ -48,7 +48,7 @@ class Reduce(Descriptor):
         return tuple(extent for axis, extent in enumerate(x.shape) if axis not in reduced)
 
 
-@frozen
+@dataclass(frozen=True)
 class ArgMinMax(Descriptor):
     """The index of the first largest, or smallest, element along `axis`."""
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from armnn_py.frozen import frozen
+from dataclasses import dataclass
+
 from armnn_py.graph import Descriptor, Operand, Shape
 from armnn_py.layers.shapes import agree, of_rank, require
 
 
-@frozen
+@dataclass(frozen=True)
 class Regions(Descriptor):
     """x is NHWC. Each row of `boxes` is (x1, y1, x2, y2) in the image that `images` gives for it."""
 
@@ -32,12 +33,12 @@ class Regions(Descriptor):
         )
 
 
-@frozen
+@dataclass(frozen=True)
 class RoiPooling(Regions):
     """The maximum of the pixels that each bin touches, after the box is rounded to whole pixels. An empty bin is 0."""
 
 
-@frozen
+@dataclass(frozen=True)
 class RoiAlign(Regions):
     """The mean of a regular grid of bilinear samples in each bin. One more than a pixel outside the image is 0."""
 

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo, format_shape
 from armnn_py.graph.traits import Indices, OwnType
 from armnn_py.layers.shapes import check_axis, divide, of_rank, product, require, shape_from, total, unknown
 from armnn_py.layers.windows import DataLayout
 
 
-@frozen
+@dataclass(frozen=True)
 class Reshaping(Descriptor):
     """A layer that leaves the elements in their order."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Reshape(Reshaping):
     """One entry of `shape` may be -1, for whatever is left."""
 
@@ -41,7 +41,7 @@ class Reshape(Reshaping):
         return tuple(extents)
 
 
-@frozen
+@dataclass(frozen=True)
 class ExpandDims(Reshaping):
     """Inserts extents of 1 at `axes`, which count in the result."""
 
@@ -55,7 +55,7 @@ class ExpandDims(Reshaping):
         return tuple(1 if axis in inserted else next(extents) for axis in range(len(x.shape) + len(listed)))
 
 
-@frozen
+@dataclass(frozen=True)
 class Squeeze(Reshaping):
     """Drops the extents of 1 at `axes`; without that input, all of them."""
 
@@ -70,7 +70,7 @@ class Squeeze(Reshaping):
         return tuple(extent for axis, extent in enumerate(x.shape) if axis not in dropped)
 
 
-@frozen
+@dataclass(frozen=True)
 class Transpose(Descriptor):
     """Axis i of the result is axis `permutation[i]` of the input. Without that input, the axes are reversed."""
 
@@ -93,7 +93,7 @@ class Transpose(Descriptor):
         return [TensorInfo([x.shape[axis] for axis in order], x.dtype, quantization)]
 
 
-@frozen
+@dataclass(frozen=True)
 class SpaceToDepth(Descriptor):
     """Moves each square block of pixels into the channels, row by row."""
 
@@ -107,7 +107,7 @@ class SpaceToDepth(Descriptor):
         return self.layout.join(batch, shrunk, product([channels, self.block_size**2]))
 
 
-@frozen
+@dataclass(frozen=True)
 class DepthToSpace(Descriptor):
     """The inverse of `SpaceToDepth`."""
 
@@ -131,7 +131,7 @@ def _blocks(x: Operand, block_shape: Operand, margins: Operand) -> list[tuple[in
     return [(size, sum(amounts[2 * axis : 2 * axis + 2])) for axis, size in enumerate(sizes)]
 
 
-@frozen
+@dataclass(frozen=True)
 class SpaceToBatchNd(Descriptor):
     """Pads the axes after the batch with real zero, then moves each offset within a block into the batch."""
 
@@ -145,7 +145,7 @@ class SpaceToBatchNd(Descriptor):
         return (product([x.shape[0], *(size for size, _ in blocks)]), *spatial, *x.shape[1 + len(blocks) :])
 
 
-@frozen
+@dataclass(frozen=True)
 class BatchToSpaceNd(Descriptor):
     """The inverse of `SpaceToBatchNd`."""
 
@@ -159,7 +159,7 @@ class BatchToSpaceNd(Descriptor):
         return (batch, *spatial, *x.shape[1 + len(blocks) :])
 
 
-@frozen
+@dataclass(frozen=True)
 class Bitcast(Descriptor):
     """The same bytes as another type. A narrower type adds a last axis; a wider one takes the last axis up."""
 
@@ -178,7 +178,7 @@ class Bitcast(Descriptor):
         return [TensorInfo(shape, self.dtype)]
 
 
-@frozen
+@dataclass(frozen=True)
 class ShapeOf(Descriptor):
     """The input's extents, as a vector."""
 

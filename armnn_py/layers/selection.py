@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType, Descriptor, Operand, TensorInfo
 from armnn_py.graph.traits import Indices
 from armnn_py.layers.shapes import check_axis, check_indexable, one_integer, require, with_extent
 
 
-@frozen
+@dataclass(frozen=True)
 class TopK(Descriptor):
     """The `k` largest, or smallest, elements along `axis`, in order, and their indices. Ties keep their order."""
 
@@ -35,7 +35,7 @@ class TopK(Descriptor):
         return [x.info.with_shape(shape), TensorInfo(shape, self.dtype)]
 
 
-@frozen
+@dataclass(frozen=True)
 class NonZero(Descriptor):
     """The coordinates of the elements that are not zero, one row each, in row-major order."""
 
@@ -49,7 +49,7 @@ class NonZero(Descriptor):
         return [TensorInfo((None, x.rank), self.dtype)]
 
 
-@frozen
+@dataclass(frozen=True)
 class Unique(Descriptor):
     """The distinct slices along `axis`, in the order in which they first occur unless `sorted`.
 

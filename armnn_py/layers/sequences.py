@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo
 from armnn_py.layers.shapes import check_axis, one_integer, product, require, with_extent
 
 
-@frozen
+@dataclass(frozen=True)
 class Range(Descriptor):
     """start, start + step, and so on, up to but without `limit`."""
 
@@ -29,7 +29,7 @@ class Range(Descriptor):
         return (max(0, math.ceil(count)),)
 
 
-@frozen
+@dataclass(frozen=True)
 class CumSum(Descriptor):
     """The running sum along `axis`."""
 
@@ -43,7 +43,7 @@ class CumSum(Descriptor):
         return x.shape
 
 
-@frozen
+@dataclass(frozen=True)
 class FourierTransform(Descriptor):
     """The discrete Fourier transform along `axis`, of x cropped or padded with zeros to `length`.
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import reduce
 
-from armnn_py.frozen import frozen
 from armnn_py.graph import Descriptor, Extents, Operand, Shape, TensorInfo
 from armnn_py.layers.shapes import (
     agree,
@@ -31,7 +31,7 @@ def _common_shape(shapes: Sequence[Extents]) -> Extents:
     )
 
 
-@frozen
+@dataclass(frozen=True)
 class Concat(Descriptor):
     """Joins tensors along an existing axis. Each may have its own quantization."""
 
@@ -46,7 +46,7 @@ class Concat(Descriptor):
         return with_extent(common, self.axis, total(part.shape[self.axis] if part.shape else None for part in parts))
 
 
-@frozen
+@dataclass(frozen=True)
 class Stack(Descriptor):
     """Joins tensors of one shape along a new axis."""
 
@@ -62,7 +62,7 @@ class Stack(Descriptor):
         return (*common[:axis], len(parts), *common[axis:])
 
 
-@frozen
+@dataclass(frozen=True)
 class Split(Descriptor):
     """Cuts x along `axis` into `count` parts: equal ones, or of `sizes`, of which one may be -1."""
 
@@ -95,7 +95,7 @@ class Split(Descriptor):
         return [rest if size == -1 else size for size in stated]
 
 
-@frozen
+@dataclass(frozen=True)
 class Slice(Descriptor):
     """The box of `size` at `begin`. A size of -1 runs to the end of its axis."""
 
@@ -113,7 +113,7 @@ class Slice(Descriptor):
         return tuple(result)
 
 
-@frozen
+@dataclass(frozen=True)
 class StridedSlice(Descriptor):
     """NumPy's basic indexing, spelled as TensorFlow does: bit i of each mask speaks of entry i of the inputs."""
 
@@ -170,7 +170,7 @@ class PadMode(Enum):
     WRAP = auto()
 
 
-@frozen
+@dataclass(frozen=True)
 class Pad(Descriptor):
     """Grows each axis by its (before, after) pair of `paddings`. The fill `value` is real zero if left out."""
 
@@ -186,7 +186,7 @@ class Pad(Descriptor):
         return tuple(total([extent, *amounts[2 * axis : 2 * axis + 2]]) for axis, extent in enumerate(extents))
 
 
-@frozen
+@dataclass(frozen=True)
 class Tile(Descriptor):
     """Repeats the whole tensor `multiples[i]` times along axis i."""
 
@@ -197,7 +197,7 @@ class Tile(Descriptor):
         return tuple(map(product, zip(of_rank(x, len(counts), "input"), counts, strict=True)))
 
 
-@frozen
+@dataclass(frozen=True)
 class BroadcastTo(Descriptor):
     """Broadcasts x against `shape`. With a scalar x, it fills a tensor."""
 
@@ -205,7 +205,7 @@ class BroadcastTo(Descriptor):
         return broadcast(x.shape, shape_from(shape))
 
 
-@frozen
+@dataclass(frozen=True)
 class Reverse(Descriptor):
     """Reverses the order along each of `axes`."""
 

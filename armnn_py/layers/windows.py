@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, TypeAlias, TypeVar
 
 from armnn_py.errors import GraphError
-from armnn_py.frozen import frozen, frozen_by_keyword
 from armnn_py.graph import Descriptor, Extents, Layer, TensorInfo
 from armnn_py.layers.shapes import require
 
@@ -46,7 +45,7 @@ Pads: TypeAlias = tuple[tuple[int, int], ...]
 """(before, after) for each spatial axis."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Window:
     """A window sliding along one axis of known extent."""
 
@@ -89,7 +88,7 @@ class Window:
         return replace(self, size=last - first + 1, before=before, after=after, ceil_mode=False)
 
 
-@frozen_by_keyword
+@dataclass(frozen=True, kw_only=True)
 class Sliding(Descriptor):
     """The parameters of a layer that slides a window over the spatial axes, each listed outermost first."""
 

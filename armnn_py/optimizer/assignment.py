@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from armnn_py.backends import Backend, Refusal
 from armnn_py.errors import UnsupportedError
-from armnn_py.frozen import frozen
 from armnn_py.graph import Layer
 from armnn_py.optimizer.options import BackendChoice
 
 
-@frozen
+@dataclass(frozen=True)
 class Assignment:
     backend: Backend[Any]
     plan: object

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from armnn_py.backends import Backend, Subgraph
-from armnn_py.frozen import frozen
 from armnn_py.graph import INetwork, OutputSlot, StateUpdate, TensorInfo
 from armnn_py.layers.control import result_slots
 
 HOST = "host"
 
 
-@frozen
+@dataclass(frozen=True)
 class Copy:
     """A tensor that moves between the host's memory and a backend's in each run."""
 
@@ -27,7 +27,7 @@ class Copy:
         return f"copy {self.name!r} {self.info}: {self.source} -> {self.destination}"
 
 
-@frozen
+@dataclass(frozen=True)
 class Border:
     """The traffic around one stage."""
 

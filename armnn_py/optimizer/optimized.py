@@ -9,7 +9,6 @@ from typing import Any
 from armnn_py.backends import Backend, Group, Subgraph
 from armnn_py.errors import ArgumentError, GraphError
 from armnn_py.forking import cached_property, delays_forks
-from armnn_py.frozen import frozen
 from armnn_py.graph import INetwork, Layer, Origin, Shape, State, joined_name
 from armnn_py.graph.collection import collecting_once
 from armnn_py.graph.limits import exhaustion_as_error
@@ -25,7 +24,7 @@ from armnn_py.optimizer.partitioning import partition, producers_first, subgraph
 from armnn_py.optimizer.passes import run_passes
 
 
-@frozen
+@dataclass(frozen=True)
 class PlacementRow:
     """Where a layer, or a fused group of layers, runs."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import field, fields
+from dataclasses import dataclass, field, fields
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,14 +13,13 @@ from armnn_py.backends import Backend, Settings, create_backend
 from armnn_py.backends.interface import check_flag
 from armnn_py.backends.usable_cpus import usable_cpus
 from armnn_py.errors import ArgumentError, BackendError
-from armnn_py.frozen import frozen_by_keyword
 from armnn_py.optimizer.passes import PASS_NAMES
 from armnn_py.optimizer.pins import Pins
 
 DEFAULT_BACKENDS = ("CpuAcc", "CpuRef")
 
 
-@frozen_by_keyword
+@dataclass(frozen=True, kw_only=True)
 class OptimizerOptions:
     """The keyword arguments of `optimize`, which `compile` takes too."""
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
 from armnn_py.errors import ArgumentError
-from armnn_py.frozen import frozen
 from armnn_py.graph import INetwork, Layer
 
 
-@frozen
+@dataclass(frozen=True)
 class Pins:
     """A name may be a shell pattern, and matches a fused layer if it matches one of its parts."""
 

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from armnn_py.backends import BufferHandle
 from armnn_py.errors import ArgumentError
-from armnn_py.frozen import frozen
 from armnn_py.graph import Array, TensorInfo, format_shape
 
 _UNTYPED = (list, tuple, range, bool, int, float, complex)
 
 
-@frozen
+@dataclass(frozen=True)
 class Binding:
     """An input or output of a model."""
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import ctypes
+from dataclasses import dataclass
 
 from armnn_py.backends import RunControl
 from armnn_py.errors import ArgumentError
 from armnn_py.forking import lock
-from armnn_py.frozen import frozen_by_keyword
 from armnn_py.graph import Array
 from armnn_py.optimizer import BackendChoice, OptimizerOptions
 from armnn_py.runtime.telemetry import Telemetry, TelemetryProfiler
 
 
-@frozen_by_keyword
+@dataclass(frozen=True, kw_only=True)
 class CompileOptions(OptimizerOptions):
     """The keyword arguments of `compile`."""
 

@@ -11,7 +11,6 @@ from typing import Any, Self
 
 from armnn_py.backends import Group, RunControl
 from armnn_py.errors import CancelledError
-from armnn_py.frozen import frozen
 from armnn_py.graph import Array, joined_name
 from armnn_py.optimizer import Stage
 from armnn_py.runtime.control_flow import Run
@@ -42,7 +41,7 @@ def status(code: TelemetryCode, source: TelemetrySource = TelemetrySource.INTERP
     return source << 32 | code
 
 
-@frozen
+@dataclass(frozen=True)
 class TelemetrySettings:
     source: TelemetrySource
     data: Mapping[str, Any] = field(default_factory=dict)

@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType
 
 BOOL, I8, I32, I64 = DataType.BOOL, DataType.INT8, DataType.INT32, DataType.INT64
@@ -56,7 +55,7 @@ class Pointer(NamedTuple):
     depth: int = 0
 
 
-@frozen
+@dataclass(frozen=True)
 class Index:
     """A sum of 64-bit values times whole numbers. Keeping the constant apart lets addresses share their base."""
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ctypes
 import re
 import sys
+from dataclasses import dataclass
 from functools import cache
 
 from armnn_py.errors import ArgumentError
-from armnn_py.frozen import frozen
 
 AARCH64 = ("aarch64", "arm64")
 """How its triples begin."""
@@ -43,7 +43,7 @@ _AT_HWCAP, _AT_HWCAP2 = 16, 26
 _HWCAPS = {"neon": (_AT_HWCAP, 1), "dotprod": (_AT_HWCAP, 20), "i8mm": (_AT_HWCAP2, 13)}
 
 
-@frozen
+@dataclass(frozen=True)
 class Cpu:
     triple: str
     name: str

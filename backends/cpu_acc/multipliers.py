@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
 from armnn_py.backends.cpu_acc.builder import I8, I32, Function, Pointer, Value
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType
 
 Lines: TypeAlias = Sequence[Sequence[Pointer]]
 """For each of a few steps, where each vector of weights lies."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Multiplier:
     """Spreads an element of each row over a vector, and needs nothing but LLVM's own operations."""
 

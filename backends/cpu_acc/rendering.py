@@ -14,7 +14,6 @@ from armnn_py.backends.lowering.expressions import Expr, Op
 from armnn_py.backends.lowering.kernels import Store
 from armnn_py.backends.lowering.numbers import doubling_high_factors
 from armnn_py.backends.lowering.views import Buffer, View, merged_axes
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType
 
 Axes: TypeAlias = tuple[int, ...]
@@ -59,7 +58,7 @@ def power_of_two_from(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 
-@frozen
+@dataclass(frozen=True)
 class Renderer:
     """A function being built, with the addresses of its buffers."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from armnn_py.backends.cpu_acc.builder import Function, Pointer, Value
@@ -20,7 +20,6 @@ from armnn_py.backends.cpu_acc.neon_multipliers import (
 from armnn_py.backends.lowering import Machine
 from armnn_py.backends.lowering.kernels import Dot
 from armnn_py.errors import ArgumentError, BackendError
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType
 
 _TYPES = frozenset(DataType) - {DataType.INT4, DataType.FLOAT16, DataType.COMPLEX64, DataType.COMPLEX128}
@@ -32,7 +31,7 @@ def _high_bits(k: Function, a: Value, b: Value, half: int = 0) -> Value:
     return k.binary("shl" if half else "lshr", rounded, k.constant(1 if half else 31, a.dtype, a.lanes))
 
 
-@frozen
+@dataclass(frozen=True)
 class Target:
     """The portable target: 128-bit vectors and nothing but LLVM's own operations. The others refine it."""
 

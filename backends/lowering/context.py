@@ -11,7 +11,6 @@ import numpy as np
 from armnn_py.backends.lowering.expressions import F32, Expr, Op, constant, load, total
 from armnn_py.backends.lowering.kernels import Dot, Kernel, Map, Reduce, Store
 from armnn_py.backends.lowering.views import View
-from armnn_py.frozen import frozen
 from armnn_py.graph import Array, DataType, Descriptor, Layer, TensorInfo
 from armnn_py.graph.layer import D
 
@@ -23,7 +22,7 @@ class DeclinedError(Exception):
     """The layer has no lowering for its types or parameters. The message becomes the backend's reason."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Machine:
     """The little that lowering knows about the device that will run the kernels."""
 
@@ -43,7 +42,7 @@ class Machine:
     """Whether a depthwise convolution widens its input as it reads it, which saves memory, and not beforehand."""
 
 
-@frozen
+@dataclass(frozen=True)
 class Check:
     """A bool that kernels set when a run has met values that it cannot compute on."""
 
@@ -52,7 +51,7 @@ class Check:
     message: str
 
 
-@frozen
+@dataclass(frozen=True)
 class Placed:
     """A tensor, and where kernels find it."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,6 @@ from armnn_py.backends.lowering.sliding import bordered, channels_last, taps
 from armnn_py.backends.lowering.sparse import SparseProduct
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import convolution_rescale, fully_connected_rescale, matrix_product_rescale, per_tensor
-from armnn_py.frozen import frozen
 from armnn_py.layers import DataLayout
 from armnn_py.layers.windows import Window, windows_of
 
@@ -106,7 +106,7 @@ def depthwise_convolution(lowering: Lowering[Any]) -> None:
     lowering.reduce(Op.ADD, term, result.reshape(shape), partial(arithmetic.finish, shape=shape, channels=channels))
 
 
-@frozen
+@dataclass(frozen=True)
 class _Phase:
     """The outputs of a transposed convolution that lie a stride apart along one axis. They are a plain convolution."""
 

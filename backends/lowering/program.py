@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from armnn_py.backends.interface import Group, Refusal, Subgraph
@@ -13,7 +14,6 @@ from armnn_py.backends.lowering.kernels import Kernel
 from armnn_py.backends.lowering.tables import ELEMENTWISE, with_chained_tables
 from armnn_py.backends.lowering.verifier import MOST_ELEMENTS, verify
 from armnn_py.backends.lowering.views import View
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType, Layer, is_a
 
 
@@ -41,7 +41,7 @@ def _require_types(types: set[DataType], machine: Machine) -> None:
         raise DeclinedError(f"it needs {' and '.join(sorted(dtype.value for dtype in missing))}")
 
 
-@frozen
+@dataclass(frozen=True)
 class Program:
     """Kernels to run in order. Their buffers are constants, the subgraph's inputs and outputs, or temporaries."""
 

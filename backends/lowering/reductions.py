@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,6 @@ from armnn_py.backends.lowering.numbers import (
 )
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import has_integer_kernel, mean_rescale
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType
 from armnn_py.layers import ReduceOperation
 
@@ -47,7 +47,7 @@ _COMBINE = {
 }
 
 
-@frozen
+@dataclass(frozen=True)
 class _Axes:
     """The reduced axes of a tensor of `shape`. A statistic has the other axes only."""
 

@@ -6,6 +6,7 @@ over the rows of a block, and each column sums the lines of the block that its l
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -16,7 +17,6 @@ from armnn_py.backends.lowering.expressions import F32, Expr, Op, load
 from armnn_py.backends.lowering.pooling import sampled
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.memory import aligned
-from armnn_py.frozen import frozen
 from armnn_py.graph import Array
 
 _LANES = 8
@@ -41,7 +41,7 @@ def _classes(lengths: Array) -> list[Array]:
     return classes
 
 
-@frozen
+@dataclass(frozen=True)
 class SparseProduct:
     """x @ weights.T for constant float weights [columns, depth]."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,12 @@ from armnn_py.backends.lowering.context import Lowering
 from armnn_py.backends.lowering.expressions import I32, load, look_up
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import has_integer_kernel
-from armnn_py.frozen import frozen
 from armnn_py.graph import Array, DataType, OutputSlot, is_a
 
 ELEMENTWISE = (layers.Activation, layers.ElementwiseUnary, layers.ElementwiseBinary, layers.Quantize)
 
 
-@frozen
+@dataclass(frozen=True)
 class Table:
     """A tensor as a function of `source`: one entry for each of its bit patterns."""
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from armnn_py.converters.tflite.flatbuffer import DAMAGED, Table
 from armnn_py.converters.tflite.schema import Options, builtin_name
 from armnn_py.converters.tflite.tensors import Tensor
 from armnn_py.errors import FormatError
-from armnn_py.frozen import frozen
 
 ABSENT = -1
 """The tensor index of an optional input that is left out."""
@@ -19,7 +18,7 @@ ABSENT = -1
 T = TypeVar("T")
 
 
-@frozen
+@dataclass(frozen=True)
 class Operator:
     index: int
     name: str
@@ -36,7 +35,7 @@ class Operator:
         self.options.require_known()
 
 
-@frozen
+@dataclass(frozen=True)
 class Subgraph:
     index: int
     tensors: Sequence[Tensor]
@@ -49,7 +48,7 @@ class Subgraph:
         return f"{tensor.name}:{self.index}.{tensor.index}"
 
 
-@frozen
+@dataclass(frozen=True)
 class Signature:
     """An entry point: a subgraph, and names for the tensors that go in and come out."""
 

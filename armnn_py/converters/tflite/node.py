@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from armnn_py.converters.conversion_data import FUSED_CLAMPS, ConversionData
@@ -12,12 +13,11 @@ from armnn_py.converters.tflite.schema import Options
 from armnn_py.converters.tflite.scope import Scope, Value
 from armnn_py.converters.tflite.tensors import Tensor
 from armnn_py.errors import ArgumentError, FormatError, UnsupportedError
-from armnn_py.frozen import frozen
 from armnn_py.graph import Descriptor, OutputSlot, Source, TensorInfo
 from armnn_py.layers import Padding
 
 
-@frozen
+@dataclass(frozen=True)
 class Node:
     """One operator of the file, with the slots that feed it."""
 

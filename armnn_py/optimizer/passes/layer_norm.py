@@ -6,12 +6,11 @@ Each generator yields what a slot is, in every way in which it is that, and noth
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from armnn_py.frozen import frozen
 from armnn_py.graph import Layer, OutputSlot, is_a
 from armnn_py.layers import (
     BinaryOperation,
@@ -29,7 +28,7 @@ from armnn_py.optimizer.passes.reshapes import unreshaped
 ADD, SUB, MUL, DIV = BinaryOperation.ADD, BinaryOperation.SUB, BinaryOperation.MUL, BinaryOperation.DIV
 
 
-@frozen
+@dataclass(frozen=True)
 class _Rows:
     """A tensor, with the axes over which its statistics are taken."""
 
@@ -43,7 +42,7 @@ class _Rows:
         return padded_shape(statistic.info, len(shape)) == kept
 
 
-@frozen
+@dataclass(frozen=True)
 class _Scale:
     """gamma / sqrt(variance + epsilon)"""
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from armnn_py import layers
-from armnn_py.frozen import frozen
 from armnn_py.graph import DataType, Descriptor, InputSlot, Layer, Operand, OutputSlot, Source, TensorInfo, is_a
 from armnn_py.optimizer.passes.dead_layers import remove_if_unused
 from armnn_py.optimizer.passes.editing import add_for, derived_constant, reshaped
@@ -101,7 +100,7 @@ Adapted: TypeAlias = tuple[Descriptor, Sequence[Source]]
 """A layer's descriptor and the inputs after its data, for transposed data."""
 
 
-@frozen
+@dataclass(frozen=True)
 class _Adapter:
     adapt: Callable[[Layer[Any], Order], Adapted]
     data_count: int | None = 1

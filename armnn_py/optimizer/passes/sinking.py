@@ -10,10 +10,10 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from armnn_py import layers
-from armnn_py.frozen import frozen
 from armnn_py.graph import INetwork, Input, Layer, Output, OutputSlot, is_a
 from armnn_py.layers.reshaping import Reshaping
 from armnn_py.optimizer.passes.dead_layers import remove_if_unused
@@ -41,7 +41,7 @@ _ALONG_ROWS = (layers.Softmax, layers.LogSoftmax, layers.L2Normalization, layers
 _CANDIDATES = 4
 
 
-@frozen
+@dataclass(frozen=True)
 class _Crossing:
     """A tensor on a region's border. It is transposed by `order` on its way, which may be the identity."""
 
