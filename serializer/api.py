@@ -8,7 +8,6 @@ import warnings
 from armnn_py.atomic import write_file
 from armnn_py.errors import ArgumentError, FormatError, GraphError, UnsupportedError
 from armnn_py.graph import INetwork
-from armnn_py.graph.collection import collecting_once
 from armnn_py.graph.network import checked_network
 from armnn_py.serializer.checksum import verify, with_checksum, with_note
 from armnn_py.serializer.codec import Decoder, Piece, encode
@@ -39,13 +38,12 @@ def deserialize(content: bytes) -> INetwork:
         raise FormatError("this is not a .armnn file")
     verify(content)
     decoder = Decoder(content)
-    with collecting_once(decoder.layer_count()):
-        if (extension := decoder.root_field("extension")) is not None:
-            return read_extension(extension, content)
-        try:
-            return build_network(read_nodes(decoder))
-        except GraphError as error:
-            raise FormatError(str(error)) from None
+    if (extension := decoder.root_field("extension")) is not None:
+        return read_extension(extension, content)
+    try:
+        return build_network(read_nodes(decoder))
+    except GraphError as error:
+        raise FormatError(str(error)) from None
 
 
 def serialize(network: INetwork, *, release: str | None = None, strict: bool = False) -> bytes:
@@ -53,14 +51,12 @@ def serialize(network: INetwork, *, release: str | None = None, strict: bool = F
 
     With `strict`, the file is Arm NN's alone, and a network that needs the extension is refused.
     """
-    with collecting_once(len(checked_network(network).layers)):
-        return b"".join(_pieces(network, release, strict))
+    return b"".join(_pieces(checked_network(network), release, strict))
 
 
 def save(network: INetwork, path: str | os.PathLike[str], *, release: str | None = None, strict: bool = False) -> None:
     """Writes what `serialize` gives. A save that fails or is interrupted leaves the old file whole."""
-    with collecting_once(len(checked_network(network).layers)):
-        write_file(path, ".armnn", _pieces(network, release, strict))
+    write_file(path, ".armnn", _pieces(checked_network(network), release, strict))
 
 
 def _pieces(network: INetwork, release: str | None, strict: bool) -> list[Piece]:

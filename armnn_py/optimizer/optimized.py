@@ -10,7 +10,6 @@ from armnn_py.backends import Backend, Group, Subgraph
 from armnn_py.errors import ArgumentError, GraphError
 from armnn_py.forking import cached_property, delays_forks
 from armnn_py.graph import INetwork, Layer, Origin, Shape, State, joined_name
-from armnn_py.graph.collection import collecting_once
 from armnn_py.graph.limits import exhaustion_as_error
 from armnn_py.graph.network import checked_network
 from armnn_py.layers import Quantize
@@ -163,9 +162,8 @@ def optimize(network: INetwork, backends: Sequence[str] | None = None, **options
     The options are those of `OptimizerOptions`.
     """
     chosen = OptimizerOptions.from_keywords(backends, options)
-    with collecting_once(len(checked_network(network).layers)):
-        network = with_input_shapes(network, chosen.shapes)
-        return optimize_for(network, nominal_shapes(network), chosen, open_backends(chosen))
+    network = with_input_shapes(network, chosen.shapes)
+    return optimize_for(network, nominal_shapes(network), chosen, open_backends(chosen))
 
 
 def with_input_shapes(network: INetwork, shapes: Mapping[str, Sequence[int | None]]) -> INetwork:

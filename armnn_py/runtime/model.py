@@ -14,7 +14,6 @@ from armnn_py.backends import RunControl
 from armnn_py.errors import ArgumentError, ExecutionError, GraphError, LimitError
 from armnn_py.forking import delays_forks, lock
 from armnn_py.graph import Array, INetwork, Shape, State, TensorInfo, format_shape
-from armnn_py.graph.collection import collecting_once
 from armnn_py.graph.network import checked_network
 from armnn_py.layers.control import result_types
 from armnn_py.optimizer import OptimizedNetwork, OptimizerOptions, PlacementRow, open_backends, optimize_for
@@ -209,5 +208,4 @@ def compile(network: INetwork, backends: Sequence[str] | None = None, **options:
     if chosen.profiler is not None:
         settings = {each.name: getattr(chosen, each.name) for each in fields(OptimizerOptions)}
         chosen.profiler.report_settings("compile", TelemetrySettings(TelemetrySource.INTERPRETER, settings))
-    with collecting_once(len(checked_network(network).layers)):
-        return Model(network, chosen)
+    return Model(checked_network(network), chosen)
