@@ -52,6 +52,10 @@ class Kernel:
         """What stands for the total wherever it is finite, so that only the few other points need reducing."""
         return next((node.operands[0] for node in self.epilogue if node.op is Op.TOTAL and node.operands), None)
 
+    @property
+    def usually_reduces(self) -> bool:
+        return bool(self.terms) and self.estimate is None
+
     @cached_property
     def loads(self) -> list[Expr]:
         return [node for node in (*nodes(self.terms), *self.epilogue) if node.op is Op.LOAD]
@@ -72,8 +76,7 @@ class Kernel:
     @property
     def operations(self) -> int:
         """A rough count of the arithmetic, in multiply-adds."""
-        reduces = bool(self.terms) and self.estimate is None
-        return math.prod(self.shape) * (math.prod(self.over) * reduces + len(self.epilogue))
+        return math.prod(self.shape) * (math.prod(self.over) * self.usually_reduces + len(self.epilogue))
 
     def with_terms(self, terms: Sequence[Expr]) -> Self:
         return self

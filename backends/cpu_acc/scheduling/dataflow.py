@@ -79,6 +79,9 @@ class Stage:
 
     @cached_property
     def constant_bytes(self) -> int:
+        """Of those that a usual run reads."""
+        if self.nest.kernel.estimate is not None:
+            return 0
         return sum(buffer.nbytes for buffer in self.nest.arguments if buffer.data is not None)
 
 

@@ -47,7 +47,7 @@ def _end_of_stretch(flow: Dataflow, start: int, band_bytes: int) -> int | None:
             reach[access.buffer] = max(access.nbytes, reach.get(access.buffer, 0))
         if (
             any(access.nbytes > _WIDEST_REACH * access.buffer.nbytes for access in shared)
-            or sum(bool(stage.nest.kernel.terms) for stage in stages) > _MOST_REDUCING_KERNELS
+            or sum(stage.nest.kernel.usually_reduces for stage in stages) > _MOST_REDUCING_KERNELS
             or sum(reach.values()) > 2 * band_bytes
             or sum(stage.constant_bytes for stage in stages) > band_bytes
         ):
