@@ -62,7 +62,7 @@ def load(source: ModelSource, *, signature: str | None = None) -> INetwork:
 def save(network: INetwork, path: str | os.PathLike[str], *, release: str | None = None, strict: bool = False) -> None:
     """Writes a `.armnn` file. A save that fails leaves the old file whole, and another format's suffix is refused.
 
-    `release="20.08"` writes for that release of Arm NN. `strict=True` refuses what only this package could read back.
+    `release` is Arm NN's: "23.08" by default, or "20.08". `strict=True` refuses what only this package could read back.
     """
     from armnn_py import serializer
 

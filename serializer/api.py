@@ -16,12 +16,11 @@ from armnn_py.serializer.extension import encode_with_extension, read_extension
 from armnn_py.serializer.reading import build_network
 from armnn_py.serializer.schema import IDENTIFIER
 
-_OLD_RELEASE = "20.08"
-_GAPS_SHOWN = 3
+_REASONS_SHOWN = 3
 
 
 class ExtensionWarning(UserWarning):
-    """A saved network has layers that only armnn-py can read back. Arm NN sees StandIn layers in their place."""
+    """Arm NN cannot run a saved network. Mostly it sees StandIn layers in place of some that only armnn-py reads."""
 
 
 def looks_like_armnn(content: bytes) -> bool:
@@ -47,7 +46,7 @@ def deserialize(content: bytes) -> INetwork:
 
 
 def serialize(network: INetwork, *, release: str | None = None, strict: bool = False) -> bytes:
-    """The bytes of a .armnn file, for the newest Arm NN or for `release="20.08"`.
+    """The bytes of a .armnn file, for Arm NN 23.08 or for `release="20.08"`.
 
     With `strict`, the file is Arm NN's alone, and a network that needs the extension is refused.
     """
@@ -59,23 +58,29 @@ def save(network: INetwork, path: str | os.PathLike[str], *, release: str | None
     write_file(path, ".armnn", _pieces(checked_network(network), release, strict))
 
 
+def _listed(problems: list[tuple[str, str]]) -> str:
+    lines = [f"{layer}: {reason}" for layer, reason in dict.fromkeys(problems)]
+    more = [f"and {len(lines) - _REASONS_SHOWN} more"] if len(lines) > _REASONS_SHOWN else []
+    return "; ".join(lines[:_REASONS_SHOWN] + more)
+
+
 def _pieces(network: INetwork, release: str | None, strict: bool) -> list[Piece]:
     # Loading a file need not pay for importing the writers.
-    from armnn_py.serializer.writing import translate
+    from armnn_py.serializer.writing import release_named, translate
 
-    if release not in (None, _OLD_RELEASE):
-        raise ArgumentError(f"release must be {_OLD_RELEASE!r}, or left out for the newest, not {release!r}")
+    target = release_named(release)
     network = _needed(network)
-    translation = translate(network, old=release is not None)
-    if gaps := list(dict.fromkeys(translation.gaps)):
-        more = [f"and {len(gaps) - _GAPS_SHOWN} more"] if len(gaps) > _GAPS_SHOWN else []
-        message = (
-            f"the network needs the armnn-py extension, which Arm NN cannot run: {'; '.join(gaps[:_GAPS_SHOWN] + more)}"
-        )
+    # A strict file has nowhere else to say that the batch is unknown.
+    translation = translate(network, target, keep_unknown_batch=strict)
+    if translation.gaps:
+        message = f"the network needs the armnn-py extension, which Arm NN cannot run: {_listed(translation.gaps)}"
         if strict:
             raise UnsupportedError(message)
         warnings.warn(message, ExtensionWarning, stacklevel=3)
-    graph = write_nodes(translation.nodes, old=release is not None)
+    elif translation.idle:
+        message = f"Arm NN {target.name} reads the network, but cannot run it: {_listed(translation.idle)}"
+        warnings.warn(message, ExtensionWarning, stacklevel=3)
+    graph = write_nodes(translation.nodes, old=target.weights_in_layer)
     return with_checksum(with_note(encode(graph)) if strict else encode_with_extension(graph, network))
 
 

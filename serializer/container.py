@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 
 from armnn_py.errors import FormatError, GraphError
 from armnn_py.graph import Constant, TensorInfo
@@ -132,7 +132,7 @@ def _unlisted(decoder: Decoder, by_index: dict[int, Node], scheme: int) -> set[N
 def write_nodes(nodes: Sequence[Node], old: bool) -> Record:
     """The root table. `old` is the form of Arm NN 20.08, in which a convolution holds its weights itself."""
     position = {node: index for index, node in enumerate(nodes)}
-    info_record = cache(partial(write_info, scalars=not old))
+    info_record = cache(write_info)
 
     def tensor(constant: Constant, node: Node) -> Record:
         info = info_record(constant.info)

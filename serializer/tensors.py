@@ -84,12 +84,11 @@ def is_expressible(info: TensorInfo) -> bool:
     return True
 
 
-def write_info(info: TensorInfo, scalars: bool = True) -> Record:
-    """Without `scalars`, one is written as a vector of one element, which is what Arm NN 20.08 computes."""
+def write_info(info: TensorInfo) -> Record:
     record: Record = {
         "dimensions": [1] if info.shape == () else [extent or 0 for extent in info.shape or ()],
         "dataType": TYPE_NAMES[info.dtype],
-        "dimensionality": {None: _UNKNOWN_RANK, 0: _SCALAR if scalars else _ORDINARY}.get(info.rank, _ORDINARY),
+        "dimensionality": {None: _UNKNOWN_RANK, 0: _SCALAR}.get(info.rank, _ORDINARY),
         "dimensionSpecificity": [extent is not None for extent in info.shape or ()] if not info.is_static else None,
         "isConstant": info.constant,
     }

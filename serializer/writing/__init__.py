@@ -2,5 +2,6 @@
 
 from armnn_py.serializer.writing import detection, elementwise, movement, normalization, recurrent, windows  # noqa: F401
 from armnn_py.serializer.writing.network import translate
+from armnn_py.serializer.writing.releases import release_named
 
-__all__ = ["translate"]
+__all__ = ["release_named", "translate"]

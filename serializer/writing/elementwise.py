@@ -3,20 +3,90 @@
 from __future__ import annotations
 
 import math
+from typing import Any
+
+import numpy as np
 
 from armnn_py import layers
+from armnn_py.backends.cpu_ref import evaluate
 from armnn_py.errors import UnsupportedError
-from armnn_py.graph import DataType, OutputSlot
+from armnn_py.graph import DataType, OutputSlot, Quantization, TensorInfo
 from armnn_py.layers import ActivationFunction, BinaryOperation, UnaryOperation
 from armnn_py.serializer import names
 from armnn_py.serializer.branches import merge_inputs
 from armnn_py.serializer.names import name_of
-from armnn_py.serializer.writing.types import converted, in_float
+from armnn_py.serializer.writing.types import converted, in_float, in_float32
 from armnn_py.serializer.writing.writer import Draft, Writing, extents_of, need, rewrites, spelled, writes
+
+_GELUS = (ActivationFunction.GELU, ActivationFunction.GELU_TANH)
+_INTERPOLATED_IN_INT16 = (
+    ActivationFunction.SIGMOID,
+    ActivationFunction.TANH,
+    UnaryOperation.EXP,
+    UnaryOperation.LOG,
+    UnaryOperation.RSQRT,
+)
+# Abramowitz and Stegun, 7.1.26: erfc(z) is a polynomial in t = 1 / (1 + p * z), times exp(-z * z), within 1.5e-7.
+_ERFC_P, _ERFC_COEFFICIENTS = 0.3275911, (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
+_ERFC_VANISHES = 12.0
+
+
+def _unary(layer: Writing[Any], operation: UnaryOperation, x: OutputSlot) -> OutputSlot:
+    return layer.add(layers.ElementwiseUnary(operation), x)
+
+
+def _binary(layer: Writing[Any], operation: BinaryOperation, a: OutputSlot, b: OutputSlot | float) -> OutputSlot:
+    other = b if isinstance(b, OutputSlot) else np.array(b, a.info.dtype.numpy)
+    return layer.add(layers.ElementwiseBinary(operation), a, other)
+
+
+def _linear(layer: Writing[Any], x: OutputSlot, a: float, b: float = 0.0) -> OutputSlot:
+    return layer.add(layers.Activation(ActivationFunction.LINEAR, a, b), x)
+
+
+@rewrites(layers.Activation, layers.ElementwiseUnary)
+def look_up(layer: Writing[layers.Activation | layers.ElementwiseUnary]) -> OutputSlot | None:
+    """A table gives the exact steps of a quantized function that Arm NN lacks, or that TFLite interpolates."""
+    descriptor, x = layer.descriptor, layer.x.info
+    function = descriptor.function if isinstance(descriptor, layers.Activation) else descriptor.operation
+    is_interpolated = x.dtype is DataType.INT16 and function in _INTERPOLATED_IN_INT16
+    if x.quantization is None or not layer.release.has("Cast") or not (function in _GELUS or is_interpolated):
+        return None
+    # Gather counts a negative index from the end, so the table is in the order of the bit patterns.
+    steps = np.arange(256**x.dtype.numpy.itemsize).astype(x.dtype.numpy)
+    (table,) = evaluate(layer.layer, [steps])
+    indices = layer.add_layer(layers.Cast(DataType.INT32), layer.x, output=TensorInfo(None, DataType.INT32)).output
+    return layer.add(layers.Gather(), layer.stored(table, layer.x, layer.result), indices)
+
+
+def _erfc(layer: Writing[Any], z: OutputSlot) -> OutputSlot:
+    """For z from 0 up."""
+    divisor = _linear(layer, z, _ERFC_P, 1.0)
+    total = _unary(layer, UnaryOperation.EXP, _linear(layer, _binary(layer, BinaryOperation.MUL, z, z), -1.0))
+    polynomial = _linear(layer, z, 0.0)
+    for coefficient in _ERFC_COEFFICIENTS:
+        polynomial = _binary(layer, BinaryOperation.DIV, _linear(layer, polynomial, 1.0, coefficient), divisor)
+    return _binary(layer, BinaryOperation.MUL, polynomial, total)
+
+
+def _bounded_magnitude(layer: Writing[Any], x: OutputSlot) -> OutputSlot:
+    return layer.add(layers.Activation.clamping(0.0, _ERFC_VANISHES), _unary(layer, UnaryOperation.ABS, x))
 
 
 @rewrites(layers.Activation)
 def spell_out_gelu(layer: Writing[layers.Activation]) -> OutputSlot | None:
+    """relu(x) - |x| / 2 * erfc(|x| / sqrt(2))."""
+    if layer.descriptor.function is not ActivationFunction.GELU or layer.release.has("Gelu"):
+        return None
+    x = in_float32(layer, layer.x)
+    magnitude = _bounded_magnitude(layer, x)
+    tail = _erfc(layer, _linear(layer, magnitude, math.sqrt(0.5)))
+    dip = _binary(layer, BinaryOperation.MUL, _linear(layer, magnitude, 0.5), tail)
+    return converted(layer, _binary(layer, BinaryOperation.SUB, layer.add(layers.Activation(), x), dip), layer.result)
+
+
+@rewrites(layers.Activation)
+def spell_out_gelu_by_tanh(layer: Writing[layers.Activation]) -> OutputSlot | None:
     """x * sigmoid(c * (x + 0.044715 * x**3))."""
     if layer.descriptor.function is not ActivationFunction.GELU_TANH:
         return None
@@ -31,7 +101,6 @@ def spell_out_soft_relu(layer: Writing[layers.Activation]) -> OutputSlot | None:
     """relu(x) + log(1 + exp(-|x|)). The schema has SoftReLu, but real readers take it for Sigmoid."""
     if layer.descriptor.function is not ActivationFunction.SOFT_RELU:
         return None
-    need(not layer.old, "a later release for SoftReLu")
     x = rest = in_float(layer, layer.x)
     for operation in (UnaryOperation.ABS, UnaryOperation.NEG, UnaryOperation.EXP):
         rest = layer.add(layers.ElementwiseUnary(operation), rest)
@@ -43,15 +112,19 @@ def spell_out_soft_relu(layer: Writing[layers.Activation]) -> OutputSlot | None:
 @writes(layers.Activation, knowing="function a b")
 def activation(layer: Writing[layers.Activation]) -> Draft:
     name = spelled(names.ACTIVATIONS, layer.descriptor.function)
-    need(not layer.old or name != "Gelu", "a later release for Gelu")
     parameters = {each: getattr(layer.descriptor, each) for each in names.ACTIVATION_PARAMETERS.get(name, "")}
     return Draft("Activation", {"activationFunction": name} | ({"a": 1.0, "b": 1.0} if name == "TanH" else parameters))
+
+
+def _check_logic(layer: Writing[Any], is_logical: bool) -> None:
+    need(is_logical == (layer.x.info.dtype is DataType.BOOL), "bool for logic, and numbers for arithmetic")
 
 
 @writes(layers.ElementwiseUnary, knowing="operation")
 def unary(layer: Writing[layers.ElementwiseUnary]) -> Draft:
     operation = layer.descriptor.operation
-    if not layer.old and (name := name_of(names.UNARY, operation)):
+    _check_logic(layer, operation is UnaryOperation.LOGICAL_NOT)
+    if layer.release.has("ElementwiseUnary") and (name := name_of(names.UNARY, operation)):
         return Draft("ElementwiseUnary", {"operation": name})
     if name := name_of(names.UNARY_LAYERS, operation):
         return Draft(name)
@@ -63,8 +136,29 @@ def unary(layer: Writing[layers.ElementwiseUnary]) -> Draft:
 
 
 @rewrites(layers.ElementwiseUnary)
+def spell_out_erf(layer: Writing[layers.ElementwiseUnary]) -> OutputSlot | None:
+    """sign(x) * (1 - erfc(|x|))."""
+    if layer.descriptor.operation is not UnaryOperation.ERF:
+        return None
+    x = in_float32(layer, layer.x)
+    sign = layer.add(layers.Activation.clamping(-1.0, 1.0), _linear(layer, x, 1e30))
+    magnitude = _linear(layer, _erfc(layer, _bounded_magnitude(layer, x)), -1.0, 1.0)
+    return converted(layer, _binary(layer, BinaryOperation.MUL, sign, magnitude), layer.result)
+
+
+@rewrites(layers.ElementwiseUnary)
+def negate_integers(layer: Writing[layers.ElementwiseUnary]) -> OutputSlot | None:
+    """Arm NN's unary operations go through float32, which loses bits. Its binary ones do not."""
+    operation = layer.descriptor.operation
+    if layer.x.info.dtype is not DataType.INT32 or operation not in (UnaryOperation.NEG, UnaryOperation.ABS):
+        return None
+    negated = _binary(layer, BinaryOperation.MUL, layer.x, -1)
+    return negated if operation is UnaryOperation.NEG else _binary(layer, BinaryOperation.MAXIMUM, layer.x, negated)
+
+
+@rewrites(layers.ElementwiseUnary)
 def ceil_by_floor(layer: Writing[layers.ElementwiseUnary]) -> OutputSlot | None:
-    if not layer.old or layer.descriptor.operation is not UnaryOperation.CEIL:
+    if layer.release.has("ElementwiseUnary") or layer.descriptor.operation is not UnaryOperation.CEIL:
         return None
     negate = layers.ElementwiseUnary(UnaryOperation.NEG)
     floor = layer.add(layers.ElementwiseUnary(UnaryOperation.FLOOR), layer.add(negate, in_float(layer, layer.x)))
@@ -74,7 +168,7 @@ def ceil_by_floor(layer: Writing[layers.ElementwiseUnary]) -> OutputSlot | None:
 @rewrites(layers.ElementwiseUnary)
 def exp_by_sigmoids(layer: Writing[layers.ElementwiseUnary]) -> OutputSlot | None:
     """exp(x) = sigmoid(x) / sigmoid(-x), and 20.08 cannot read Exp."""
-    if not layer.old or layer.descriptor.operation is not UnaryOperation.EXP:
+    if layer.release.has("ElementwiseUnary") or layer.descriptor.operation is not UnaryOperation.EXP:
         return None
     need(layer.x.info.dtype is not DataType.FLOAT16, "a later release for Exp in float16")
     x, sigmoid = in_float(layer, layer.x), layers.Activation(ActivationFunction.SIGMOID)
@@ -82,9 +176,9 @@ def exp_by_sigmoids(layer: Writing[layers.ElementwiseUnary]) -> OutputSlot | Non
     return converted(layer, layer.add(layers.ElementwiseBinary(BinaryOperation.DIV), above, below), layer.result)
 
 
-@rewrites(layers.ElementwiseBinary, layers.Comparison)
-def match_ranks(layer: Writing[layers.ElementwiseBinary | layers.Comparison]) -> OutputSlot | None:
-    if not layer.old or len({len(extents_of(each)) for each in layer.inputs}) == 1:
+@rewrites(layers.ElementwiseBinary, layers.Comparison, layers.BatchMatMul)
+def match_ranks(layer: Writing[Any]) -> OutputSlot | None:
+    if len({each.info.rank for each in layer.inputs}) == 1 or not all(each.info.is_static for each in layer.inputs):
         return None
     rank = len(extents_of(layer.layer.output))
     operands = [layer.reshape(each, ((1,) * rank + extents_of(each))[-rank:]) for each in layer.inputs]
@@ -93,7 +187,7 @@ def match_ranks(layer: Writing[layers.ElementwiseBinary | layers.Comparison]) ->
 
 @rewrites(layers.ElementwiseBinary)
 def square_the_difference(layer: Writing[layers.ElementwiseBinary]) -> OutputSlot | None:
-    if not layer.old or layer.descriptor.operation is not BinaryOperation.SQUARED_DIFFERENCE:
+    if layer.release.has("ElementwiseBinary") or layer.descriptor.operation is not BinaryOperation.SQUARED_DIFFERENCE:
         return None
     operands = [in_float(layer, each) for each in layer.inputs]
     difference = layer.add(layers.ElementwiseBinary(BinaryOperation.SUB), *operands)
@@ -101,10 +195,30 @@ def square_the_difference(layer: Writing[layers.ElementwiseBinary]) -> OutputSlo
     return converted(layer, square, layer.result)
 
 
+@rewrites(layers.ElementwiseBinary)
+def floor_the_quotient(layer: Writing[layers.ElementwiseBinary]) -> OutputSlot | None:
+    """Integer division rounds toward zero, which is one too high where remainder and divisor differ in sign."""
+    if layer.descriptor.operation is not BinaryOperation.FLOOR_DIV or layer.release.has("FloorDiv"):
+        return None
+    a, b = (in_float32(layer, each) for each in layer.inputs)
+    quotient = _binary(layer, BinaryOperation.DIV, a, b)
+    if quotient.info.dtype.is_float:
+        return converted(layer, _unary(layer, UnaryOperation.FLOOR, quotient), layer.result)
+
+    def sign(x: OutputSlot) -> OutputSlot:
+        return _binary(layer, BinaryOperation.MAXIMUM, _binary(layer, BinaryOperation.MINIMUM, x, 1), -1)
+
+    remainder = _binary(layer, BinaryOperation.SUB, a, _binary(layer, BinaryOperation.MUL, quotient, b))
+    agreement = _binary(layer, BinaryOperation.MUL, sign(remainder), sign(b))
+    return _binary(layer, BinaryOperation.ADD, quotient, _binary(layer, BinaryOperation.MINIMUM, agreement, 0))
+
+
 @writes(layers.ElementwiseBinary, knowing="operation clamp")
 def binary(layer: Writing[layers.ElementwiseBinary]) -> Draft:
     operation = layer.descriptor.operation
-    if (layer.old or operation is BinaryOperation.PRELU) and (name := name_of(names.BINARY_LAYERS, operation)):
+    _check_logic(layer, operation in names.LOGICAL.values())
+    has_own_layer = operation is BinaryOperation.PRELU or not layer.release.has("ElementwiseBinary")
+    if has_own_layer and (name := name_of(names.BINARY_LAYERS, operation)):
         return Draft(name, inputs=layer.inputs)
     if name := name_of(names.LOGICAL, operation):
         return Draft("LogicalBinary", {"operation": name}, layer.inputs)
@@ -122,13 +236,42 @@ def quantize(layer: Writing[layers.Quantize]) -> Draft:
     return Draft("Quantize")
 
 
+@rewrites(layers.Dequantize)
+def scale_apart(layer: Writing[layers.Dequantize]) -> OutputSlot | None:
+    """Arm NN dequantizes with one scale only. Weights with more stay small as plain steps, which are then scaled."""
+    info, quantization = layer.x.info, layer.x.info.quantization
+    if quantization is None or quantization.axis is None or layer.x.value is None:
+        return None
+    need(not any(quantization.zero_points), "weights with scales along an axis to be symmetric")
+    steps = layer.stored(layer.x.value, layer.x, TensorInfo(None, info.dtype, Quantization(1.0)))
+    shape = [1] * layer.x.value.ndim
+    shape[quantization.axis] = -1
+    scales = np.array(quantization.scales, np.float32).reshape(shape)
+    real = layer.add(layers.ElementwiseBinary(BinaryOperation.MUL), layer.add(layers.Dequantize(), steps), scales)
+    return converted(layer, real, layer.result)
+
+
 @writes(layers.Dequantize)
 def dequantize(layer: Writing[layers.Dequantize]) -> Draft:
     return Draft("Dequantize" if layer.x.info.quantization else "Cast")
 
 
+@rewrites(layers.Cast)
+def cast_by_other_means(layer: Writing[layers.Cast]) -> OutputSlot | None:
+    """Arm NN's goes through float32, and neither takes nor gives bool."""
+    x = layer.x
+    if x.info.same_elements(layer.result):
+        return x
+    if layer.result.dtype is not DataType.BOOL or x.info.quantization is not None:
+        return None
+    return layer.add(layers.Comparison(layers.ComparisonOperation.NOT_EQUAL), x, np.zeros((), x.info.dtype.numpy))
+
+
 @writes(layers.Cast, knowing="dtype rounds")
 def cast(layer: Writing[layers.Cast]) -> Draft:
+    given, wanted = layer.x.info.dtype, layer.result.dtype
+    if wanted not in (DataType.FLOAT16, DataType.FLOAT32, DataType.INT32, DataType.INT64):
+        need(np.can_cast(given.numpy, wanted.numpy), f"a cast to {wanted.value} to lose nothing, since it rounds")
     return Draft("Cast")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
@@ -10,10 +11,12 @@ import numpy as np
 
 from armnn_py import layers
 from armnn_py.graph import Constant, DataType, Extents, OutputSlot, TensorInfo
-from armnn_py.layers import PadMode
+from armnn_py.layers import BinaryOperation, PadMode
 from armnn_py.layers.shapes import product
 from armnn_py.serializer import names
+from armnn_py.serializer.names import name_of
 from armnn_py.serializer.schema import Record
+from armnn_py.serializer.writing.releases import HIGHEST_RANK, Fault
 from armnn_py.serializer.writing.types import converted
 from armnn_py.serializer.writing.writer import (
     Draft,
@@ -23,16 +26,10 @@ from armnn_py.serializer.writing.writer import (
     need,
     rewrites,
     spelled,
+    static_extents_of,
     target_shape,
     writes,
 )
-
-_HIGHEST_IMAGE_RANK = 4
-"""Arm NN's CpuRef pads and slices no tensors of more axes."""
-
-
-def _check_rank(layer: Writing[Any]) -> None:
-    need(not layer.old or len(extents_of(layer.x)) <= _HIGHEST_IMAGE_RANK, "at most four axes")
 
 
 def _int32(slot: OutputSlot, values: Any = None) -> OutputSlot | Constant:
@@ -92,7 +89,8 @@ def pad_by_gathering(layer: Writing[layers.Pad]) -> OutputSlot | None:
     mirrors_once = all(
         n is None or max(pair) < n + (mode is PadMode.SYMMETRIC) for n, pair in zip(shape, margins, strict=True)
     )
-    if mode is PadMode.CONSTANT or (mode in names.PAD_MODES.values() and mirrors_once and not layer.old):
+    has_mode = (name := name_of(names.PAD_MODES, mode)) is not None and layer.release.has(name)
+    if mode is PadMode.CONSTANT or (has_mode and mirrors_once and not layer.has_too_many_axes_for("Pad")):
         return None
     x = layer.x
     for axis, pair in enumerate(margins):
@@ -102,21 +100,37 @@ def pad_by_gathering(layer: Writing[layers.Pad]) -> OutputSlot | None:
     return x
 
 
+@rewrites(layers.Pad)
+def pad_axis_by_axis(layer: Writing[layers.Pad]) -> OutputSlot | None:
+    if not layer.has_too_many_axes_for("Pad"):
+        return None
+    x, shape = layer.x, list(static_extents_of(layer.x))
+    for axis, pair in enumerate(np.reshape(layer.integers(1), (-1, 2)).tolist()):
+        if any(pair):
+            lines = layer.reshape(x, (math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])))
+            x = layer.add(layer.descriptor, lines, [[0, 0], pair, [0, 0]], layer.layer.sources[2])
+            shape[axis] += sum(pair)
+    return layer.reshape(x, tuple(shape))
+
+
 @writes(layers.Pad, knowing="mode")
 def pad(layer: Writing[layers.Pad]) -> Draft:
     """Arm NN takes the fill as the stored number."""
-    _check_rank(layer)
     need(extents_of(layer.x), "a tensor with axes to pad")
     real = layer.input(2).info.dequantize(layer.constant(2).value) if layer.has(2) else 0
     fill = layer.result.quantize(real).item()
     need(layer.result.dtype.is_float or int(np.float32(fill)) == fill, "a fill that float32 holds")
     mode = spelled(names.PAD_MODES, layer.descriptor.mode)
+    if mode != "Constant":
+        # Mirroring uses no fill. But Arm NN's optimizer goes by the fill alone, and folds zeros into the next layer.
+        fill = 1 + (layer.result.quantization.zero_point if layer.result.quantization else 0)
     return Draft("Pad", {"padList": layer.integers(1), "padValue": float(fill), "paddingMode": mode})
 
 
 @rewrites(layers.Slice)
-def slice_to_unknown_end(layer: Writing[layers.Slice]) -> OutputSlot | None:
-    if layer.result.is_static:
+def as_strided_slice(layer: Writing[layers.Slice]) -> OutputSlot | None:
+    """Which can run to an unknown end, and has a rule for many axes."""
+    if layer.result.is_static and not layer.has_too_many_axes_for("Slice"):
         return None
     begin, size = layer.integers(1), layer.integers(2)
     to_the_end = sum(1 << axis for axis, length in enumerate(size) if length == -1)
@@ -125,7 +139,6 @@ def slice_to_unknown_end(layer: Writing[layers.Slice]) -> OutputSlot | None:
 
 @writes(layers.Slice)
 def slice_box(layer: Writing[layers.Slice]) -> Draft:
-    _check_rank(layer)
     need(layer.integers(2), "a tensor with axes to slice")
     return Draft("Slice", {"begin": layer.integers(1), "size": list(layer.result.static_shape)})
 
@@ -150,6 +163,18 @@ def _spelled_index(index: Sequence[int | slice], shape: Extents) -> tuple[layers
 
 
 @rewrites(layers.StridedSlice)
+def slice_by_gathering(layer: Writing[layers.StridedSlice]) -> OutputSlot | None:
+    if not layer.has_too_many_axes_for("StridedSlice"):
+        return None
+    x, entries = layer.x, [entry for entry in _index(layer) if entry is not None]
+    for axis, (entry, extent) in enumerate(zip(entries, static_extents_of(x), strict=True)):
+        every = np.arange(extent, dtype=np.int32)
+        if not np.array_equal(taken := np.atleast_1d(every[entry]), every):
+            x = layer.add(layers.Gather(axis), x, taken)
+    return layer.reshape(x, layer.result.shape)
+
+
+@rewrites(layers.StridedSlice)
 def add_new_axes_apart(layer: Writing[layers.StridedSlice]) -> OutputSlot | None:
     index = _index(layer)
     if None not in index and index:
@@ -162,7 +187,6 @@ def add_new_axes_apart(layer: Writing[layers.StridedSlice]) -> OutputSlot | None
 
 @writes(layers.StridedSlice, knowing=" ".join(names.SLICE_MASKS.values()))
 def strided_slice(layer: Writing[layers.StridedSlice]) -> Draft:
-    _check_rank(layer)
     descriptor, bounds = _spelled_index([entry for entry in _index(layer) if entry is not None], extents_of(layer.x))
     masks = {theirs: getattr(descriptor, ours) for theirs, ours in names.SLICE_MASKS.items()}
     return Draft("StridedSlice", masks | dict(zip(("begin", "end", "stride"), bounds, strict=True)))
@@ -191,9 +215,9 @@ def concat(layer: Writing[layers.Concat]) -> Draft:
 
 @rewrites(layers.Stack)
 def stack_by_joining(layer: Writing[layers.Stack]) -> OutputSlot | None:
-    """For scalars, and for 20.08, whose Stack overruns its memory on a result of five axes."""
+    """For scalars, and for a result of five axes, on which Stack overruns its memory."""
     shape = extents_of(layer.x)
-    if shape and not (layer.old and len(shape) >= _HIGHEST_IMAGE_RANK):
+    if shape and len(shape) + 1 < HIGHEST_RANK:
         return None
     axis = layer.descriptor.axis % (len(shape) + 1)
     parts = [layer.reshape(part, (*shape[:axis], 1, *shape[axis:])) for part in layer.inputs]
@@ -219,12 +243,13 @@ def split(layer: Writing[layers.Split]) -> Draft:
 
 @rewrites(layers.Gather)
 def gather_along_first_axis(layer: Writing[layers.Gather]) -> OutputSlot | None:
-    """20.08 takes only axis 0. Arm NN has no scalars to speak of, so its indices have an axis."""
+    """Where a release takes no other. Arm NN has no scalars to speak of, so its indices have an axis."""
     axis, indices = layer.descriptor.axis % len(extents_of(layer.x)), layer.input(1)
-    if extents_of(indices) and (axis == 0 or not layer.old):
+    takes_axis = axis == 0 or not layer.meets(Fault.GATHER_ONLY_ON_FIRST_AXIS)
+    if extents_of(indices) and takes_axis:
         return None
     listed = layer.reshape(indices, (product(extents_of(indices)),))
-    if axis == 0 or not layer.old:
+    if takes_axis:
         return layer.reshape(layer.emit(layer.descriptor, layer.x, listed), layer.result.shape)
     taken = layer.emit(layers.Gather(), layer.swap_axes(layer.x, 0, axis), listed)
     return layer.reshape(layer.swap_axes(taken, 0, axis), layer.result.shape)
@@ -240,20 +265,40 @@ def gather(layer: Writing[layers.Gather]) -> Draft:
     return Draft("Gather", {"axis": axis}, [layer.x, _int32(indices, counted_from_front)])
 
 
+@rewrites(layers.GatherNd)
+def gather_by_flat_index(layer: Writing[layers.GatherNd]) -> OutputSlot | None:
+    """Arm NN's gives no scalar, and flattens coordinates before it looks whether one counts from the end."""
+    indices = layer.input(1)
+    may_be_negative = indices.value is None or (indices.value < 0).any()
+    if not (layer.x.info.is_static and indices.info.is_static) or not (may_be_negative or layer.result.shape == ()):
+        return None
+
+    def binary(operation: BinaryOperation, a: OutputSlot, b: OutputSlot | int) -> OutputSlot:
+        other = b if isinstance(b, OutputSlot) else np.array(b, a.info.dtype.numpy)
+        return layer.add(layers.ElementwiseBinary(operation), a, other)
+
+    shape, depth = static_extents_of(layer.x), static_extents_of(indices)[-1]
+    need(depth, "at least one coordinate")
+    rows = layer.reshape(indices, (None, depth))
+    flat = layer.add(layers.Slice(), rows, [0, 0], [-1, 1])
+    # Gather itself counts from the end, which serves the first coordinate.
+    for axis in range(1, depth):
+        column = layer.add(layers.Slice(), rows, [0, axis], [-1, 1])
+        borrow = binary(BinaryOperation.MAXIMUM, binary(BinaryOperation.MINIMUM, column, 0), -1)
+        start = binary(BinaryOperation.MUL, binary(BinaryOperation.SUB, flat, borrow), shape[axis])
+        flat = binary(BinaryOperation.ADD, start, column)
+    slices = layer.reshape(layer.x, (math.prod(shape[:depth]), math.prod(shape[depth:])))
+    return layer.reshape(layer.emit(layers.Gather(), slices, flat), layer.result.shape)
+
+
 @writes(layers.GatherNd)
 def gather_nd(layer: Writing[layers.GatherNd]) -> Draft:
     return Draft("GatherNd", inputs=[layer.x, _int32(layer.input(1))])
 
 
-@writes(layers.ScatterNd, knowing="function")
-def scatter_nd(layer: Writing[layers.ScatterNd]) -> Draft:
-    function = spelled(names.SCATTERS, layer.descriptor.function)
-    return Draft("ScatterNd", {"m_Function": function}, [layer.x, _int32(layer.input(1)), layer.input(2)])
-
-
 @rewrites(layers.Tile)
 def tile_by_joining(layer: Writing[layers.Tile]) -> OutputSlot | None:
-    if not layer.old:
+    if layer.release.has("Tile") and extents_of(layer.x):
         return None
     x = layer.x
     for axis, count in enumerate(layer.integers(1)):
@@ -269,7 +314,7 @@ def tile(layer: Writing[layers.Tile]) -> Draft:
 
 @rewrites(layers.Reverse)
 def reverse_by_slicing(layer: Writing[layers.Reverse]) -> OutputSlot | None:
-    if not layer.old:
+    if layer.release.has("ReverseV2") and not layer.has_too_many_axes_for("ReverseV2"):
         return None
     rank = len(extents_of(layer.x))
     axes, whole = {axis % rank for axis in layer.integers(1)}, 2**rank - 1
@@ -284,7 +329,8 @@ def reverse(layer: Writing[layers.Reverse]) -> Draft:
 
 @rewrites(layers.BroadcastTo)
 def broadcast_by_tiling(layer: Writing[layers.BroadcastTo]) -> OutputSlot | None:
-    if layer.x.value is not None and layer.x.info.shape == () and layer.result.shape != ():
+    is_fill = layer.x.value is not None and layer.x.info.shape == () and layer.result.shape != ()
+    if is_fill and layer.result.quantization is None:
         return None
     layer.constant(1)
     wanted = [known(extent, "the shape of its result") for extent in extents_of(layer.layer.output)]
@@ -297,6 +343,7 @@ def broadcast_by_tiling(layer: Writing[layers.BroadcastTo]) -> OutputSlot | None
 @writes(layers.BroadcastTo)
 def fill(layer: Writing[layers.BroadcastTo]) -> Draft:
     value = layer.x.info.dequantize(layer.constant(0).value).item()
+    need(layer.result.dtype is not DataType.BOOL, "a number to fill with")
     need(layer.result.dtype.is_float or np.float32(value).item() == value, "a fill that float32 holds")
     return Draft("Fill", {"value": float(value)}, [_int32(layer.input(1))])
 

@@ -2,68 +2,75 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from armnn_py import layers
-from armnn_py.errors import ExecutionError, GraphError, UnsupportedError
-from armnn_py.graph import Constant, INetwork, Input, Layer, Output, OutputSlot, TensorInfo, is_a
-from armnn_py.optimizer.passes.constants import fold_constants
-from armnn_py.optimizer.passes.dead_layers import remove_if_unused
-from armnn_py.serializer.inference import infer_or_trust, infer_types
+from armnn_py.errors import GraphError, UnsupportedError
+from armnn_py.graph import Constant, DataType, INetwork, Input, Layer, Output, OutputSlot, TensorInfo, is_a
+from armnn_py.serializer.inference import infer_or_trust
 from armnn_py.serializer.nodes import Link, Node
 from armnn_py.serializer.schema import check_fits
 from armnn_py.serializer.tensors import check_expressible, is_expressible
-from armnn_py.serializer.writing import old_release
+from armnn_py.serializer.writing.ahead import folded, folds, with_batch_of_one
+from armnn_py.serializer.writing.limits import check_takes, why_idle
+from armnn_py.serializer.writing.releases import Release
 from armnn_py.serializer.writing.types import GENERAL_RULES
+from armnn_py.serializer.writing.workarounds import with_workarounds
 from armnn_py.serializer.writing.writer import RULES, WRITERS, Draft, Writing, check_understood, need, writes
 
 
-def translate(network: INetwork, old: bool) -> Translation:
-    """The layers as they are if Arm NN can say them all, and otherwise with the arithmetic on known shapes done."""
-    translation = Translation(network, old)
-    if translation.gaps and _fold_known_shapes(folded := network.copy()):
-        return Translation(folded, old)
+def translate(network: INetwork, release: Release, keep_unknown_batch: bool) -> Translation:
+    """Arithmetic on known shapes stays in the file if the release runs it, since an input may serve nothing else.
+
+    Mostly it does not: exporters compute the parameters of a reshape or a resize so, where Arm NN needs constants.
+    """
+    if release.refuses or not keep_unknown_batch:
+        network = with_batch_of_one(network)
+    translation = Translation(folded(network, release, shapes=False), release)
+    if (translation.gaps or translation.idle) and network.layers_of(layers.ShapeOf):
+        translation = Translation(folded(network, release, shapes=True), release)
+    if release.refuses and (problems := translation.gaps + translation.idle):
+        layer, reason = problems[0]
+        raise UnsupportedError(f"{layer} cannot be written for Arm NN {release.name}: {reason}")
+    translation.nodes = with_workarounds(translation.nodes, release)
     return translation
 
 
-def _fold_known_shapes(network: INetwork) -> bool:
-    """Exporters compute the parameters of a reshape or a resize from shapes, where Arm NN needs constants."""
-    folded: list[Layer[Any]] = []
-    derived: set[Layer[Any]] = set()
-    for layer in network.topological_order():
-        infer_or_trust(layer)
-        readers = [use.layer for slot in layer.outputs for use in slot.consumers]
-        with suppress(ExecutionError):
-            if (is_a(layer, layers.ShapeOf) or layer in derived) and fold_constants(layer):
-                folded.append(layer)
-                derived.update(readers)
-    remove_if_unused(folded)
-    return bool(folded)
-
-
 class Translation:
-    """The `nodes` for a network. What Arm NN cannot say is a StandIn among them, and has its reason in `gaps`."""
+    """The `nodes` for a network, which it rewrites on the way.
 
-    def __init__(self, network: INetwork, old: bool) -> None:
-        self.gaps: list[str] = []
-        self._old = old
+    What the release cannot say is a StandIn among them, and has its layer and reason in `gaps`. What the release reads
+    but does not run is written as it is, and listed in `idle`.
+    """
+
+    def __init__(self, network: INetwork, release: Release) -> None:
+        self._release = release
         self._links: dict[OutputSlot, Link] = {}
-        network = network.copy()
-        infer_types(network)
         self._position = {layer: index for index, layer in enumerate(network.layers)}
-        self._placed: list[tuple[int, Node]] = []
-        if old:
-            old_release.specialize(network)
-        unread = {layer for layer in network.layers_of(Constant) if not layer.output.use_count}
+        self._placed: dict[Node, int] = {}
+        self._gaps: dict[Node, tuple[str, str]] = {}
+        self._idle: dict[Node, tuple[str, str]] = {}
         for self._origin in network.topological_order():
             if not is_a(self._origin, Constant):
                 self._translate(self._origin)
-            elif self._origin in unread:
-                self._link(self._origin.output)
-        self.nodes = [node for _, node in sorted(self._placed, key=lambda placed: placed[0])]
-        if old:
-            self.nodes = old_release.with_workarounds(self.nodes)
+        self.nodes = sorted(self._needed(network), key=self._placed.__getitem__)
+        kept = set(self.nodes)
+        self.gaps = [gap for node, gap in self._gaps.items() if node in kept]
+        self.idle = [note for node, note in self._idle.items() if node in kept]
+
+    def _needed(self, network: INetwork) -> list[Node]:
+        """Without the nodes that gave weights which a later layer had to hold itself."""
+        needed, read = [], set[Node]()
+        inputs = {self._links[layer.output].node: layer for layer in network.inputs}
+        for node in reversed(self._placed):
+            if node in inputs and node not in read:
+                self._idle.setdefault(node, (str(inputs[node]), "Arm NN needs every input to be used"))
+            if node in read or node in inputs or not node.outputs:
+                needed.append(node)
+                read.update(link.node for link in node.inputs)
+        return needed[::-1]
 
     def _translate(self, layer: Layer[Any]) -> None:
         try:
@@ -77,12 +84,12 @@ class Translation:
             return
         for part in parts:
             infer_or_trust(part)
-            if not self._folds(part):
+            if not folds(part, self._release):
                 self._translate(part)
 
     def _rewrite(self, layer: Layer[Any]) -> list[Layer[Any]] | None:
         """Applies the first rule that fits, and returns the layers that it made."""
-        writing = Writing(layer, self._old)
+        writing = Writing(layer, self._release)
         for rule in (*GENERAL_RULES, *RULES.get(type(layer.descriptor), ())) if layer.descriptor.computes else ():
             if (made := rule(writing)) is not None:
                 for old, new in zip(layer.outputs, [made] if isinstance(made, OutputSlot) else made, strict=True):
@@ -90,17 +97,8 @@ class Translation:
                 return writing.added
         return None
 
-    def _folds(self, part: Layer[Any]) -> bool:
-        """What rules do to weights is done ahead of time, except that quantized ones stay small if they can."""
-        stays_small = is_a(part, layers.Dequantize) and not self._old and is_expressible(part.inputs[0].info)
-        try:
-            return not stays_small and fold_constants(part)
-        except ExecutionError:
-            # A layer that fails on its constants is still saved; it fails where it runs.
-            return False
-
     def _write(self, layer: Layer[Any]) -> None:
-        writing = Writing(layer, self._old)
+        writing = Writing(layer, self._release)
         if type(layer.descriptor) not in WRITERS:
             raise UnsupportedError("Arm NN has no such layer")
         draft = WRITERS[type(layer.descriptor)](writing)
@@ -111,29 +109,28 @@ class Translation:
         for info in [*types, *operands, *(each.info for each in draft.constants.values())] if results else ():
             check_expressible(info)
         check_fits(f"{draft.kind}Descriptor", draft.descriptor)
-        if self._old:
-            old_release.check_runs(draft, operands, types)
+        check_takes(self._release, draft, operands, types)
         node = Node(
             draft.kind, layer.name, draft.descriptor, list(map(self._link, sources)), list(types), draft.constants
         )
         if isinstance(layer.descriptor, Input | Output):
             node.binding_id = layer.descriptor.binding_id
+        if reason := why_idle(self._release, draft, [*operands, *types]):
+            self._idle[node] = self._name(layer), reason
         self._place(node, layer)
         self._links |= {slot: Link(node, index) for index, slot in enumerate(results) if isinstance(slot, OutputSlot)}
 
     def _stand_in(self, layer: Layer[Any], reason: str) -> None:
-        self._note_gap(layer, reason)
         links = [self._link(source) for source in layer.sources if source is not None]
         types = [slot.info if is_expressible(slot.info) else TensorInfo(None) for slot in layer.outputs]
         node = Node("StandIn", layer.name, {"numInputs": len(links), "numOutputs": len(types)}, links, list(types))
+        self._gaps[node] = self._name(layer), reason
         self._place(node, layer)
         self._links |= {slot: Link(node, slot.index) for slot in layer.outputs}
 
-    def _note_gap(self, layer: Layer[Any], reason: str) -> None:
-        named = layer if layer in self._position else self._origin
-        if self._old:
-            raise UnsupportedError(f"{named} cannot be written for Arm NN 20.08: {reason}")
-        self.gaps.append(f"{named}: {reason}")
+    def _name(self, layer: Layer[Any]) -> str:
+        """A part that a rule made goes by the layer that it stands for."""
+        return str(layer if layer in self._position else self._origin)
 
     def _link(self, source: OutputSlot | Constant) -> Link:
         """A constant becomes a layer only once a slot reads it; many are parameters, which a descriptor takes in."""
@@ -146,20 +143,23 @@ class Translation:
         return self._links[source]
 
     def _place(self, node: Node, layer: Layer[Any]) -> None:
-        self._placed.append((self._position.get(layer, self._position.get(self._origin, 0)), node))
+        self._placed[node] = self._position.get(layer, self._position.get(self._origin, 0))
 
 
 @writes(Input, Output, knowing="binding_id")
 def bindable(layer: Writing[Input | Output]) -> Draft:
     need(-(2**31) <= layer.descriptor.binding_id < 2**31, "a binding id of 32 bits")
-    if layer.old and layer.layer.outputs:
-        need(layer.layer.output.use_count, "every input to be used")
     return Draft(layer.layer.kind)
 
 
 @writes(Constant, knowing="info stored sparsity value")
 def constant(layer: Writing[Constant]) -> Draft:
-    need(layer.old or layer.descriptor.sparsity is None, "constants to be dense")
+    """Arm NN has no constants of bool, but a comparison gives one."""
+    need(layer.release.refuses or layer.descriptor.sparsity is None, "constants to be dense")
+    if layer.result.dtype is DataType.BOOL:
+        ones = layer.descriptor.value.astype(np.float32)
+        operands = [Constant(TensorInfo(ones.shape, constant=True), each) for each in (ones, np.zeros_like(ones))]
+        return Draft("Comparison", {"operation": "Greater"}, operands)
     return Draft("Constant", constants={"input": layer.descriptor})
 
 

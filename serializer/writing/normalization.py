@@ -12,12 +12,22 @@ from armnn_py.graph import DataType, OutputSlot, Quantization
 from armnn_py.layers import ActivationFunction, BinaryOperation, ReduceOperation, UnaryOperation
 from armnn_py.layers.shapes import product
 from armnn_py.serializer import names
+from armnn_py.serializer.writing.releases import Fault
 from armnn_py.serializer.writing.types import converted, in_float
-from armnn_py.serializer.writing.writer import Draft, Writing, extents_of, known, need, rewrites, spelled, writes
+from armnn_py.serializer.writing.writer import (
+    Draft,
+    Writing,
+    extents_of,
+    known,
+    need,
+    rewrites,
+    spelled,
+    static_extents_of,
+    writes,
+)
 
 _LAYOUT_BY_CHANNEL_AXIS: dict[tuple[int, ...], str] = {(1,): "NCHW", (3,): "NHWC"}
 _LAYOUT_BY_SPATIAL_AXES: dict[tuple[int, ...], str] = {(2, 3): "NCHW", (1, 2): "NHWC"}
-_HIGHEST_REDUCED_RANK = 4
 
 
 def _axes(layer: Writing[Any], axes: Sequence[int]) -> tuple[int, ...]:
@@ -34,9 +44,8 @@ def _as_image(layer: Writing[Any], axis: int) -> OutputSlot:
 
 @rewrites(layers.Softmax)
 def along_last_axis(layer: Writing[layers.Softmax]) -> OutputSlot | None:
-    """20.08 does not read the axis."""
     axis = layer.descriptor.axis
-    if not layer.old or axis in (-1, len(extents_of(layer.x)) - 1):
+    if not layer.meets(Fault.SOFTMAX_IGNORES_AXIS) or axis in (-1, len(extents_of(layer.x)) - 1):
         return None
     return layer.swap_axes(layer.emit(replace(layer.descriptor, axis=-1), layer.swap_axes(layer.x, axis, -1)), axis, -1)
 
@@ -145,9 +154,9 @@ def reduce_by_other_means(layer: Writing[layers.Reduce]) -> OutputSlot | None:
     axes, operation = _reduced(layer), layer.descriptor.operation
     if not axes:
         return layer.emit(layers.Reshape(), layer.x, [-1 if n is None else n for n in extents_of(layer.x)])
-    if not layer.old or operation in (ReduceOperation.MEAN, ReduceOperation.PROD):
+    if layer.release.has("Reduce") or operation in (ReduceOperation.MEAN, ReduceOperation.PROD):
         return None
-    shape = [known(extent, "the shape of its input") for extent in extents_of(layer.x)]
+    shape = static_extents_of(layer.x)
     count, x = math.prod(shape[axis] for axis in axes), in_float(layer, layer.x)
     if operation is ReduceOperation.SUM:
         mean = layer.add(replace(layer.descriptor, operation=ReduceOperation.MEAN), x, axes)
@@ -159,10 +168,20 @@ def reduce_by_other_means(layer: Writing[layers.Reduce]) -> OutputSlot | None:
     return converted(layer, layer.reshape(extremes, layer.result.shape), layer.result)
 
 
+@rewrites(layers.Reduce)
+def reduce_rows(layer: Writing[layers.Reduce]) -> OutputSlot | None:
+    if not layer.has_too_many_axes_for("Reduce"):
+        return None
+    shape, axes = static_extents_of(layer.x), _reduced(layer)
+    order = [*(axis for axis in range(len(shape)) if axis not in axes), *axes]
+    x = layer.x if order == sorted(order) else layer.add(layers.Transpose(), layer.x, order)
+    rows = layer.reshape(x, (None, math.prod(shape[axis] for axis in axes)))
+    return layer.reshape(layer.emit(layer.descriptor, rows, [1]), layer.result.shape)
+
+
 @writes(layers.Reduce, knowing="operation keep_dims")
 def reduce(layer: Writing[layers.Reduce]) -> Draft:
     need(layer.x.info.dtype is not DataType.BOOL, "numbers to reduce")
-    need(not layer.old or len(extents_of(layer.x)) <= _HIGHEST_REDUCED_RANK, "at most four axes")
     name = spelled(names.REDUCTIONS, layer.descriptor.operation)
     record = {"axis": list(_reduced(layer)), "keepDims": layer.descriptor.keep_dims, "reduceOperation": name}
     return Draft("Mean" if name == "Mean" else "Reduce", record)

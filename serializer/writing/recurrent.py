@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from armnn_py.graph import Constant, DataType, OutputSlot, TensorInfo
 from armnn_py.serializer import names
 from armnn_py.serializer.names import name_of
 from armnn_py.serializer.schema import Record
-from armnn_py.serializer.writing.writer import Draft, Writing, extents_of, known, need, writes
+from armnn_py.serializer.writing.releases import Fault
+from armnn_py.serializer.writing.writer import Draft, Writing, extents_of, known, need, rewrites, writes
 
 
 def _held(layer: Writing[Any]) -> dict[str, Constant]:
@@ -53,13 +55,42 @@ def _complete(held: dict[str, Constant], fixed_point: bool) -> Record:
     }
 
 
+def _real(constant: Constant, dtype: DataType) -> Constant:
+    """Arm NN's float LSTM takes tensors of its data's type only."""
+    if constant.info.dtype is dtype:
+        return constant
+    values = constant.info.dequantize(constant.value).astype(dtype.numpy)
+    return Constant(TensorInfo(values.shape, dtype, constant=True), values)
+
+
+@rewrites(layers.Lstm)
+def step_by_step(layer: Writing[layers.Lstm]) -> Sequence[OutputSlot] | None:
+    """For a sequence whose last states are used, where the release leaves them unwritten."""
+    _, *states = layer.layer.outputs
+    if layer.x.info.rank != 3 or not layer.meets(Fault.SEQUENCE_LSTM_GIVES_NO_STATES):
+        return None
+    if not any(slot.use_count for slot in states) or not layer.x.info.dtype.is_float:
+        return None
+    need(len(states) == 2, "an LSTM with a scratch result to take one step")
+    time = 0 if layer.descriptor.time_major else 1
+    steps = layer.add_layer(layers.Split(known(extents_of(layer.x)[time], "the number of steps")), layer.x, time)
+    _, state, cell, *weights = layer.layer.sources
+    outputs = []
+    for step in steps.outputs:
+        rows = layer.reshape(step, (extents_of(step)[1 - time], extents_of(step)[2]))
+        output, state, cell = layer.add_layer(layer.descriptor, rows, state, cell, *weights).outputs
+        outputs.append(output)
+    return [layer.add(layers.Stack(time), *outputs), *outputs[-1].layer.outputs[1:]]
+
+
 @writes(
     layers.Lstm,
     knowing="time_major cell_activation output_activation cell_clip projection_clip gate_scales hidden scratch",
 )
 def lstm(layer: Writing[layers.Lstm]) -> Draft:
     need(layer.x.info.dtype.is_float, "float data, since its quantized LSTM computes other values than TFLite's")
-    descriptor, held = layer.descriptor, _held(layer)
+    descriptor = layer.descriptor
+    held = {name: _real(constant, layer.x.info.dtype) for name, constant in _held(layer).items()}
     output, state, cell, *scratch = layer.layer.outputs
     parts = _complete(held, fixed_point=False)
     states = [layer.input(index) if layer.has(index) else _zeros(slot.info) for index, slot in ((1, state), (2, cell))]
@@ -75,9 +106,9 @@ def lstm(layer: Writing[layers.Lstm]) -> Draft:
     if len(extents_of(layer.x)) == 3:
         need(not any(slot.use_count for slot in scratch), "an LSTM with a scratch result to take one step")
         return Draft("UnidirectionalSequenceLstm", record, inputs, held, [state, cell, output])
-    if layer.old:
+    if layer.meets(Fault.LSTM_ONLY_IN_FLOAT32_WITH_ACTIVATION):
         need(activation, "an activation")
-        need({each.info.dtype for each in (*inputs, *held.values())} == {DataType.FLOAT32}, "a float32 LSTM")
+        need({each.info.dtype for each in inputs} == {DataType.FLOAT32}, "a float32 LSTM")
     batch, units = extents_of(cell)
     work_area = output.info.with_shape((batch, known(units, "the number of units") * (4 - parts["cifgEnabled"])))
     return Draft("Lstm", record, inputs, held, [scratch[0] if scratch else work_area, state, cell, output])

@@ -45,7 +45,7 @@ _COPYING = (
     layers.Transpose,
 )
 """The layers that Arm NN may run by copying bytes."""
-_FLOAT_ONLY_IN_20_08 = (layers.LayerNormalization, layers.LogSoftmax)
+_FLOAT_ONLY = (layers.LayerNormalization, layers.LogSoftmax)
 
 
 def separate_clamp(layer: Writing[Any]) -> OutputSlot | None:
@@ -73,27 +73,25 @@ def _needs_float(layer: Writing[Any]) -> bool:
             return True
         if (axis := weights.quantization.axis) is not None:
             fits = weights.rank and axis % weights.rank == layer.descriptor.filter_axis
-            if not fits or (layer.old and any(weights.quantization.zero_points)):
+            if not fits or any(weights.quantization.zero_points):
                 return True
-        # 20.08 also takes int8 weights with scales along an axis for uint8 data.
+        # Arm NN also takes int8 weights with scales along an axis for uint8 data.
         alike = weights.dtype is (layer.x.info.dtype if axis is None else DataType.INT8)
         plain = layer.x.info.dtype is layer.result.dtype and (bias is None or bias.dtype is DataType.INT32)
-        return layer.old and not (alike and plain and (axis is None or layer.x.info.dtype is not DataType.INT16))
+        return not (alike and plain and (axis is None or layer.x.info.dtype is not DataType.INT16))
     quantized = {info.dtype for info in infos if info.quantization is not None}
-    if layer.old and quantized and (len(quantized) > 1 or _lacks_quantized_form(layer)):
+    if quantized and (len(quantized) > 1 or _lacks_quantized_form(layer)):
         return True
     return any(map(_is_per_axis, infos))
 
 
 def _lacks_quantized_form(layer: Writing[Any]) -> bool:
     floors = layer.descriptor == layers.ElementwiseUnary(layers.UnaryOperation.FLOOR)
-    return floors or isinstance(layer.descriptor, _FLOAT_ONLY_IN_20_08)
+    return floors or isinstance(layer.descriptor, _FLOAT_ONLY)
 
 
-def _as_float(layer: Writing[Any], slot: OutputSlot | None) -> OutputSlot | None:
-    if slot is None or slot.info.dtype is DataType.FLOAT32 or not _is_real(slot.info):
-        return slot
-    return layer.add(layers.Dequantize(), slot)
+def in_float32(layer: Writing[Any], x: OutputSlot) -> OutputSlot:
+    return x if x.info.dtype is DataType.FLOAT32 or not _is_real(x.info) else layer.add(layers.Dequantize(), x)
 
 
 def in_float(layer: Writing[Any], x: OutputSlot) -> OutputSlot:
@@ -122,7 +120,7 @@ def compute_in_float(layer: Writing[Any]) -> Sequence[OutputSlot] | None:
         need(
             _is_real(layer.result) and _is_real(layer.input(1).info), "weights and results that are not plain integers"
         )
-    operands = [_as_float(layer, source) for source in sources]
+    operands = [source and in_float32(layer, source) for source in sources]
     results = layer.add_layer(layer.descriptor, *operands).outputs
     return [converted(layer, new, old.info) for new, old in zip(results, layer.layer.outputs, strict=True)]
 

@@ -15,6 +15,7 @@ from armnn_py.layers.pooling import Pooling
 from armnn_py.layers.windows import Pads, Sliding
 from armnn_py.serializer import names
 from armnn_py.serializer.schema import Record
+from armnn_py.serializer.writing.releases import Fault
 from armnn_py.serializer.writing.types import converted, in_float
 from armnn_py.serializer.writing.writer import Draft, Writing, extents_of, known, need, rewrites, spelled, writes
 
@@ -47,9 +48,9 @@ def _sliding(descriptor: Sliding, pads: Pads) -> Record:
     return record
 
 
-def _weighted(layer: Writing[Any], descriptor: Record, inline: bool) -> Draft:
+def _weighted(layer: Writing[Any], descriptor: Record, always_held: bool = False) -> Draft:
     descriptor = descriptor | {"biasEnabled": layer.has(2)}
-    if not inline:
+    if not (always_held or layer.release.weights_in_layer):
         return Draft(layer.layer.kind, descriptor, layer.inputs)
     held = {name: layer.constant(index) for index, name in enumerate(("weights", "biases"), 1) if layer.has(index)}
     return Draft(layer.layer.kind, descriptor, constants=held)
@@ -95,7 +96,11 @@ def convolve_each_group(layer: Writing[Any]) -> OutputSlot | None:
 @writes(layers.Convolution2d, layers.DepthwiseConvolution2d, layers.Convolution3d, knowing=_SLIDING)
 def convolution(layer: Writing[Sliding]) -> Draft:
     need(layer.descriptor.spatial_rank == 2 or _groups(layer, 3) == 1, "a 3-D convolution to have one group")
-    return _weighted(layer, _sliding(layer.descriptor, _pads(layer.descriptor, layer.x, _sizes(layer))), layer.old)
+    return _weighted(
+        layer,
+        _sliding(layer.descriptor, _pads(layer.descriptor, layer.x, _sizes(layer))),
+        layer.release.weights_in_layer,
+    )
 
 
 def _crops(layer: Writing[layers.TransposeConvolution2d]) -> Pads:
@@ -135,7 +140,7 @@ def spread_the_window(layer: Writing[layers.TransposeConvolution2d]) -> OutputSl
 
 @rewrites(layers.TransposeConvolution2d)
 def one_image_at_a_time(layer: Writing[layers.TransposeConvolution2d]) -> OutputSlot | None:
-    if not layer.old or (batch := extents_of(layer.x)[0] or 1) == 1:
+    if not layer.meets(Fault.TRANSPOSED_CONVOLUTION_OF_ONE_IMAGE) or (batch := extents_of(layer.x)[0] or 1) == 1:
         return None
     images = layer.add_layer(layers.Split(batch), layer.x, 0).outputs
     return layer.add(layers.Concat(0), *(layer.emit(layer.descriptor, x, *layer.layer.sources[1:]) for x in images))
@@ -143,15 +148,15 @@ def one_image_at_a_time(layer: Writing[layers.TransposeConvolution2d]) -> Output
 
 @writes(layers.TransposeConvolution2d, knowing=f"{_SLIDING} output_padding")
 def transpose_convolution2d(layer: Writing[layers.TransposeConvolution2d]) -> Draft:
-    return _weighted(layer, _sliding(layer.descriptor, _crops(layer)), inline=True)
+    return _weighted(layer, _sliding(layer.descriptor, _crops(layer)), always_held=True)
 
 
 @rewrites(layers.FullyConnected)
 def take_rows(layer: Writing[layers.FullyConnected]) -> OutputSlot | None:
-    """Arm NN's takes the first axis as the batch, and 20.08's has no scales along an axis, as its convolution has."""
+    """Arm NN's takes the first axis as the batch, and has no scales along an axis, as its convolution has."""
     weights, bias = layer.input(1), layer.layer.sources[2]
     units, depth = (known(extent, "the shape of the weights") for extent in extents_of(weights))
-    if layer.old and weights.info.quantization and weights.info.quantization.axis is not None:
+    if weights.info.quantization and weights.info.quantization.axis is not None:
         operands = layer.reshape(layer.x, (None, 1, 1, depth)), layer.reshape(weights, (units, 1, 1, depth))
         return layer.reshape(layer.emit(layers.Convolution2d(), *operands, bias), layer.result.shape)
     if layer.x.info.rank == 2 and extents_of(layer.x)[1] == depth:
@@ -164,13 +169,13 @@ def take_rows(layer: Writing[layers.FullyConnected]) -> OutputSlot | None:
 @writes(layers.FullyConnected, knowing="keep_dims clamp")
 def fully_connected(layer: Writing[layers.FullyConnected]) -> Draft:
     constant = all(slot.value is not None for slot in layer.inputs[1:])
-    return _weighted(layer, {"transposeWeightsMatrix": True, "constantWeights": constant}, layer.old)
+    return _weighted(layer, {"transposeWeightsMatrix": True, "constantWeights": constant})
 
 
 @rewrites(layers.BatchMatMul)
 def multiply_by_weights(layer: Writing[layers.BatchMatMul]) -> OutputSlot | None:
     b = layer.input(1)
-    if not layer.old or b.value is None or any(extent != 1 for extent in b.value.shape[:-2]):
+    if layer.release.has("BatchMatMul") or b.value is None or any(extent != 1 for extent in b.value.shape[:-2]):
         return None
     a = layer.swap_axes(layer.x, -1, -2) if layer.descriptor.transpose_a else layer.x
     b = layer.reshape(b, b.value.shape[-2:])
@@ -195,8 +200,7 @@ def adjugate(layer: Writing[layers.Adjugate]) -> Draft:
 
 @rewrites(layers.Pooling2d)
 def root_of_mean_square(layer: Writing[layers.Pooling2d]) -> OutputSlot | None:
-    """20.08 cannot read L2 pooling."""
-    if not layer.old or layer.descriptor.function is not PoolingFunction.L2:
+    if layer.release.has("L2") or layer.descriptor.function is not PoolingFunction.L2:
         return None
     squares = layer.add(layers.ElementwiseUnary(UnaryOperation.SQUARE), in_float(layer, layer.x))
     means = layer.add(replace(layer.descriptor, function=PoolingFunction.AVERAGE), squares)

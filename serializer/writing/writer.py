@@ -10,12 +10,16 @@ import numpy as np
 
 from armnn_py import layers
 from armnn_py.errors import UnsupportedError
-from armnn_py.graph import Array, Constant, Descriptor, Extents, Layer, OutputSlot, Source, TensorInfo
+from armnn_py.graph import Array, Constant, Descriptor, Extents, InputSlot, Layer, OutputSlot, Source, TensorInfo
+from armnn_py.optimizer.passes.constants import fold_constants
 from armnn_py.serializer.names import name_of
 from armnn_py.serializer.schema import Record
+from armnn_py.serializer.writing.releases import Fault, Release
 
 D = TypeVar("D", bound=Descriptor)
 T = TypeVar("T")
+_STEPS_TO_WEIGHTS = 4
+"""The most layers between stored weights and the layer that takes them: widening, scaling and rearranging."""
 
 
 @dataclass
@@ -34,8 +38,7 @@ class Draft:
 @dataclass
 class Writing(Generic[D]):
     layer: Layer[D]
-    old: bool
-    """Whether the file is for Arm NN 20.08."""
+    release: Release
     added: list[Layer[Any]] = field(default_factory=list)
 
     @property
@@ -60,8 +63,15 @@ class Writing(Generic[D]):
     def has(self, index: int) -> bool:
         return self.layer.inputs[index].source is not None
 
+    def meets(self, fault: Fault) -> bool:
+        return fault in self.release.faults
+
+    def has_too_many_axes_for(self, kind: str) -> bool:
+        return kind in self.release.four_axes_at_most and len(extents_of(self.x)) > 4
+
     def constant(self, index: int) -> Constant:
         """An input that Arm NN keeps within the layer."""
+        _fold_into(self.layer.inputs[index], _STEPS_TO_WEIGHTS)
         descriptor = self.input(index).layer.descriptor
         if not isinstance(descriptor, Constant):
             raise UnsupportedError(f"Arm NN needs its input '{self.layer.inputs[index].name}' to be a constant")
@@ -97,6 +107,14 @@ class Writing(Generic[D]):
         return self.add(layers.Transpose(), x, order)
 
 
+def _fold_into(slot: InputSlot, steps: int) -> bool:
+    """Whether the slot reads a constant, once the last few layers before it are computed ahead of time."""
+    if slot.source is None or slot.value is not None:
+        return True
+    producer = slot.source.layer
+    return steps > 0 and all(_fold_into(each, steps - 1) for each in producer.inputs) and fold_constants(producer)
+
+
 def need(condition: object, what: str) -> None:
     if not condition:
         raise UnsupportedError(f"Arm NN needs {what}")
@@ -110,6 +128,10 @@ def known(value: T | None, what: str) -> T:
 
 def extents_of(slot: OutputSlot) -> Extents:
     return known(slot.info.shape, "the rank of its tensors")
+
+
+def static_extents_of(slot: OutputSlot) -> tuple[int, ...]:
+    return tuple(known(extent, "the shape of its input") for extent in extents_of(slot))
 
 
 def target_shape(shape: Sequence[int | None] | None) -> list[int]:

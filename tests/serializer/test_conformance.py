@@ -9,7 +9,7 @@ import armnn_py as ann
 from tests.support.conformance import conform
 from tests.support.graphs import run_reference
 from tests.support.needs import shared
-from tests.support.real_armnn import run_on_arm_nn
+from tests.support.real_armnn import RELEASES, run_on_arm_nn
 
 TINY_INT8 = ["mlperf_anomaly_int8", "mlperf_kws_int8", "mlperf_resnet8_int8", "mlperf_vww_int8"]
 CLASSIFIERS = [
@@ -53,6 +53,7 @@ def test_the_model_needs_no_extension(name):
 
 
 @pytest.mark.parametrize("name", [*TINY_INT8, *CLASSIFIERS])
-def test_the_real_arm_nn_runs_the_model(name):
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_real_arm_nn_runs_the_model(release, name):
     network, inputs, expected, check = published(name)
-    check(run_on_arm_nn(ann.serialize(network, release="20.08"), inputs, expected))
+    check(run_on_arm_nn(ann.serialize(network, release=release), inputs, expected, release))

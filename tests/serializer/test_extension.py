@@ -13,7 +13,7 @@ from armnn_py.graph import Descriptor
 from armnn_py.serializer import extension
 from armnn_py.serializer.codec import Decoder
 from armnn_py.serializer.container import read_nodes
-from tests.support.graphs import info, one_layer, random_array
+from tests.support.graphs import assert_close, info, one_layer, random_array, run_reference
 from tests.support.random_graphs import DTYPES, random_network
 from tests.support.saved import assert_survives, serialize_quietly
 
@@ -55,9 +55,10 @@ def test_every_data_type_survives_or_the_strict_writer_refuses(dtype, shape):
     network.add_output(network.add_constant(value, tensor))
     network.add_output(network.add_input(tensor))
     assert_survives(network)
-    if dtype.value in ("float16", "float32", "int32", "int64", "bool") and 0 not in shape:
-        first, second = (layer.inputs[0] for layer in ann.load(ann.serialize(network, strict=True)).outputs)
-        assert (first.info, first.value.tobytes(), second.info) == (tensor.as_constant(), value.tobytes(), tensor)
+    if dtype.value in ("float16", "float32", "int32", "bool") and 0 not in shape:
+        loaded = ann.load(ann.serialize(network, strict=True))
+        assert loaded.outputs[1].inputs[0].info == tensor
+        assert_close(run_reference(loaded, value), [value, value], tolerance=0)
     else:
         with pytest.raises(ann.UnsupportedError, match="layer"):
             ann.serialize(network, strict=True)
@@ -101,7 +102,7 @@ def test_the_two_descriptions_share_their_weights():
 
 
 def test_arm_nn_sees_a_stand_in_with_the_same_slots():
-    network = one_layer(layers.ElementwiseBinary(layers.BinaryOperation.ATAN2), info((2,)), info((3, 1)))
+    network = one_layer(layers.ElementwiseBinary(layers.BinaryOperation.ATAN2), info((1, 2)), info((3, 1)))
     node = read_nodes(Decoder(serialize_quietly(network)))[2]
     assert (node.kind, node.name, len(node.inputs), node.outputs) == ("StandIn", "layer", 2, [info((3, 2))])
 

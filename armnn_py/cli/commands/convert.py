@@ -14,7 +14,7 @@ from armnn_py.files import load, save
 def convert(
     source: options.ModelPath,
     target: Annotated[Path, typer.Argument(metavar="OUT.armnn", help="The file to write.")],
-    release: Annotated[str | None, typer.Option(metavar="20.08", help="Write for this release of Arm NN.")] = None,
+    release: Annotated[str | None, typer.Option(metavar="23.08|20.08", help="Write for this Arm NN.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Refuse what only armnn-py could read back.")] = False,
     signature: options.Signature = None,
 ) -> None:
