@@ -1,17 +1,21 @@
-"""Plans where temporary tensors lie in one block of memory, so that those alive at the same time do not overlap."""
+"""Saves memory: tensors that are never alive together share a place, and so do constants that are equal."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
-from typing import Generic, TypeVar
+from itertools import accumulate, count, repeat
+from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
+from armnn_py.graph import Array
 from armnn_py.graph.limits import check_limit
 
 Key = TypeVar("Key", bound=Hashable)
+
+_SAMPLED_ELEMENTS = 256
 
 
 def aligned(size: int, alignment: int) -> int:
@@ -58,11 +62,45 @@ def plan_memory(steps: Sequence[Iterable[Key]], sizes: Mapping[Key, int], alignm
 def _first_fit(keys: Sequence[Key], lives: Mapping[Key, range], sizes: Mapping[Key, int]) -> dict[Key, int]:
     # In NumPy, since all the operands of a wide Concat are rivals of each other.
     births, deaths, starts, ends = np.empty((4, len(keys)), np.int64)
-    for count, key in enumerate(keys):
+    for placed, key in enumerate(keys):
         life, size = lives[key], sizes[key]
-        (rivals,) = ((births[:count] < life.stop) & (deaths[:count] > life.start)).nonzero()
+        (rivals,) = ((births[:placed] < life.stop) & (deaths[:placed] > life.start)).nonzero()
         rivals = rivals[starts[rivals].argsort(kind="stable")]
         free_from = np.maximum.accumulate(np.append(0, ends[rivals]))
         offset = free_from[np.append(starts[rivals] >= free_from[:-1] + size, True).argmax()]
-        births[count], deaths[count], starts[count], ends[count] = life.start, life.stop, offset, offset + size
+        births[placed], deaths[placed], starts[placed], ends[placed] = life.start, life.stop, offset, offset + size
     return dict(zip(keys, starts.tolist(), strict=True))
+
+
+class SharedArrays:
+    """Finds, among arrays that are still in use, one with the same bits. The arrays must never change."""
+
+    def __init__(self) -> None:
+        self._by_sample: WeakValueDictionary[tuple[object, int], Array] = WeakValueDictionary()
+
+    def shared(self, array: Array) -> Array:
+        """An earlier array that equals this one, or else this one."""
+        known = self.find(array, array.dtype)
+        return self.add(array) if known is None else known
+
+    def find(self, array: Array, dtype: np.dtype[Any]) -> Array | None:
+        """One that equals the array converted to `dtype`."""
+        for key in _keys(array, dtype):
+            if (known := self._by_sample.get(key)) is None or known is array or _same_bits(known, array):
+                break
+        return known
+
+    def add(self, array: Array) -> Array:
+        return self._by_sample.setdefault(next(k for k in _keys(array, array.dtype) if k not in self._by_sample), array)
+
+
+def _keys(array: Array, dtype: np.dtype[Any]) -> Iterator[tuple[object, int]]:
+    """Hashing all of a model's weights would slow its first compile, so a key holds a sample and a serial number."""
+    sample = np.asarray(array.flat[:: array.size // _SAMPLED_ELEMENTS | 1], dtype)
+    return zip(repeat((dtype, array.shape, hash(sample.tobytes()))), count())
+
+
+def _same_bits(known: Array, other: Array) -> bool:
+    """-0 is not 0, and a NaN is itself."""
+    bits = f"{'u' if known.itemsize <= 8 else 'V'}{known.itemsize}"
+    return np.array_equal(known.view(bits), np.asarray(other, known.dtype).view(bits))

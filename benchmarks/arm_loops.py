@@ -16,8 +16,8 @@ import numpy as np
 
 import armnn_py as ann
 from armnn_py.backends.cpu_acc.cpus import Cpu
-from armnn_py.backends.cpu_acc.dot_nest import DotNest
 from armnn_py.backends.cpu_acc.jit import parse, target_machine
+from armnn_py.backends.cpu_acc.nest import DotNest
 from armnn_py.backends.cpu_acc.targets import choose_target
 from armnn_py.cli import terminal
 from armnn_py.export.compiler import image_of
@@ -65,7 +65,7 @@ def inner_loop(network: ann.INetwork, cpu_name: str) -> Loop:
     (nest,) = (each for each in image.nests if isinstance(each, DotNest))
     machine = target_machine(cpu)
     machine.set_asm_verbosity(True)
-    tile = f"{nest.tile_rows}x{nest.panel}"
+    tile = f"{nest.plan.body.rows}x{nest.plan.layout.panel * nest.plan.strip}"
     loops = (Loop(tile, each) for each in _innermost(machine.emit_assembly(parse(image.source(), cpu))))
     return max(loops, key=lambda loop: len(loop.multiplies))
 

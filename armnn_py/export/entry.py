@@ -10,6 +10,7 @@ import numpy as np
 from armnn_py.backends.cpu_acc.driver import Call
 from armnn_py.backends.cpu_acc.image import Image
 from armnn_py.backends.cpu_acc.jit import ALIGNMENT, parse, target_machine
+from armnn_py.backends.cpu_acc.store import ConstantStore
 from armnn_py.backends.lowering.views import View
 from armnn_py.export.interface import Interface
 from armnn_py.graph import Array, OutputSlot
@@ -81,7 +82,8 @@ start:
 
     def _run(self) -> Iterator[str]:
         image = self._image
-        constants, steps, bounds = (f"ptr {self._embedded(each)}" for each in (image.constants(), *image.table()))
+        stored = image.constants(ConstantStore())
+        constants, steps, bounds = (f"ptr {self._embedded(each)}" for each in (stored.block, *image.table(stored)))
         fields = {"arena": "ptr %arena", "constants": constants, "steps": steps, "bounds": bounds}
         fields |= {"chunks": f"i64 {image.schedule.threads}", "last_phase": f"i64 {len(image.schedule.phases)}"}
         for field, *_ in Call._fields_:

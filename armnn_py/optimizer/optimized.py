@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from armnn_py.backends import Backend, Group, Subgraph
+from armnn_py.backends.memory import SharedArrays
 from armnn_py.errors import ArgumentError, GraphError
 from armnn_py.forking import cached_property, delays_forks
-from armnn_py.graph import INetwork, Layer, Origin, Shape, State, joined_name
+from armnn_py.graph import Constant, INetwork, Layer, Origin, Shape, State, joined_name
 from armnn_py.graph.limits import exhaustion_as_error
 from armnn_py.graph.network import checked_network
 from armnn_py.layers import Quantize
@@ -61,9 +62,15 @@ class ControlStage:
 class OptimizedNetwork:
     """A rewritten copy of a network in which every computing layer has a backend."""
 
-    def __init__(self, network: INetwork, options: OptimizerOptions, backends: BackendChoice) -> None:
-        """Rewrites `network` in place."""
+    def __init__(
+        self, network: INetwork, options: OptimizerOptions, backends: BackendChoice, constants: SharedArrays | None
+    ) -> None:
+        """Rewrites `network` in place. What the passes derive is kept once among those that share `constants`."""
         run_passes(network, options.disabled_passes, options.float16)
+        if constants is not None:
+            for layer in network.layers_of(Constant):
+                if (known := constants.shared(layer.descriptor.stored)) is not layer.descriptor.stored:
+                    layer.descriptor = replace(layer.descriptor, stored=known)
         self.network = network
         self._backends = backends
         self.buffer_handles = options.buffer_handles
@@ -75,7 +82,7 @@ class OptimizedNetwork:
         )
         self._children = {
             layer: tuple(
-                OptimizedNetwork(child.copy(), replace(options, buffer_handles=False), backends)
+                OptimizedNetwork(child.copy(), replace(options, buffer_handles=False), backends, constants)
                 for child in layer.descriptor.children
             )
             for layer in layers
@@ -201,6 +208,7 @@ def optimize_for(
     options: OptimizerOptions,
     backends: BackendChoice,
     state_shapes: Mapping[str, Shape] | None = None,
+    constants: SharedArrays | None = None,
 ) -> OptimizedNetwork:
     """Optimizes a copy of the network for these shapes of its inputs, and of its state if that is not as at first."""
     options.pins.check(network)
@@ -210,4 +218,4 @@ def optimize_for(
         state.output.info = state.output.info.with_shape(shape)
     if any(layer.descriptor.children for layer in network.layers):
         specialize_control_flow(network, options.disabled_passes, counted_loops(declared, options.disabled_passes))
-    return OptimizedNetwork(network, options, backends)
+    return OptimizedNetwork(network, options, backends, constants)

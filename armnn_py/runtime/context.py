@@ -6,6 +6,7 @@ import ctypes
 from dataclasses import dataclass
 
 from armnn_py.backends import RunControl
+from armnn_py.backends.memory import SharedArrays
 from armnn_py.errors import ArgumentError
 from armnn_py.forking import lock
 from armnn_py.graph import Array
@@ -30,10 +31,11 @@ class CompileOptions(OptimizerOptions):
 
 
 class Context:
-    """Backends, state and the means to watch and stop runs. The entry points of one source model share one."""
+    """Backends, constants, state and the means to watch and stop runs. A source model's entry points share one."""
 
     def __init__(self, backends: BackendChoice, profiler: TelemetryProfiler | None) -> None:
         self.backends = backends
+        self.constants = SharedArrays()
         self.telemetry = None if profiler is None else Telemetry(profiler)
         self.state: dict[str, Array] = {}
         self.turn = lock()

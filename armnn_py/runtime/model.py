@@ -145,7 +145,8 @@ class Model:
     def _optimize(self, shapes: Sequence[Shape]) -> OptimizedNetwork:
         count = len(self.inputs)
         state_shapes = dict(zip(self._state_keys, shapes[count:], strict=False))
-        return optimize_for(self._network, shapes[:count], self._options, self._context.backends, state_shapes)
+        backends, constants = self._context.backends, self._context.constants
+        return optimize_for(self._network, shapes[:count], self._options, backends, state_shapes, constants)
 
     @property
     def optimized(self) -> OptimizedNetwork:

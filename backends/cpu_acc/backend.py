@@ -7,10 +7,12 @@ from typing import Any
 
 from armnn_py.backends.cpu_acc.cpus import Cpu
 from armnn_py.backends.cpu_acc.image import Image
+from armnn_py.backends.cpu_acc.store import ConstantStore
 from armnn_py.backends.cpu_acc.targets import choose_target
 from armnn_py.backends.cpu_acc.workload import NativeWorkload
 from armnn_py.backends.interface import Backend, Device, Group, Refusal, Subgraph, Workload
 from armnn_py.backends.lowering import Lowering, Program, fused_groups, lower
+from armnn_py.backends.memory import SharedArrays
 from armnn_py.graph import Layer
 
 
@@ -23,6 +25,7 @@ class CpuAcc(Backend[Lowering[Any]]):
     def __post_init__(self) -> None:
         self.target = choose_target(Cpu.host(), self.options.get("target"))
         self._machine = self.target.machine(self.settings.exact)
+        self._store, self._derived = ConstantStore(), SharedArrays()
 
     @property
     def devices(self) -> Sequence[Device]:
@@ -30,7 +33,13 @@ class CpuAcc(Backend[Lowering[Any]]):
         return [Device(cpu.name, details=f"{cpu.triple}, with the {self.target.name} target")]
 
     def plan(self, layer: Layer[Any]) -> Lowering[Any] | Refusal:
-        return lower(layer, self._machine)
+        lowering = lower(layer, self._machine)
+        # Each shape of a model derives some constants again, such as Winograd's filters.
+        for kernel in () if isinstance(lowering, Refusal) else lowering.kernels:
+            for buffer in kernel.reads:
+                if buffer.slot is None and buffer.data is not None:
+                    buffer.data = self._derived.shared(buffer.data)
+        return lowering
 
     def groups(self, subgraph: Subgraph[Lowering[Any]]) -> Sequence[Group]:
         return fused_groups(subgraph)
@@ -39,4 +48,4 @@ class CpuAcc(Backend[Lowering[Any]]):
         return Image(Program.of(subgraph), self.target, self.settings.threads)
 
     def build(self, subgraph: Subgraph[Lowering[Any]]) -> Workload:
-        return NativeWorkload(self.image(subgraph), self.id)
+        return NativeWorkload(self.image(subgraph), self._store, self.id)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -11,21 +11,20 @@ import numpy as np
 
 from armnn_py.backends.cpu_acc.builder import Function
 from armnn_py.backends.cpu_acc.driver import StepField, driver
-from armnn_py.backends.cpu_acc.jit import ALIGNMENT, Module, aligned_bytes
+from armnn_py.backends.cpu_acc.emitting import function_of
+from armnn_py.backends.cpu_acc.jit import Module
 from armnn_py.backends.cpu_acc.nest import Nest
-from armnn_py.backends.cpu_acc.nests import nests_of
+from armnn_py.backends.cpu_acc.planning import nests_of
 from armnn_py.backends.cpu_acc.scheduling import Objective, Scheduler
-from armnn_py.backends.cpu_acc.scheduling.steps import SLACK, Slide, Step
+from armnn_py.backends.cpu_acc.scheduling.steps import Slide, Step
+from armnn_py.backends.cpu_acc.store import Constants, ConstantStore
 from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.lowering import Program
 from armnn_py.backends.lowering.views import Buffer
-from armnn_py.backends.memory import aligned
-from armnn_py.forking import cached_property
 from armnn_py.graph import Array, DataType
 
 _SLIDE = 0
 """The number of the function that a `Slide` calls."""
-_LARGEST_SHARED_CONSTANT = 2**17
 _KERNELS_IN_A_MODULE = 16
 
 
@@ -58,7 +57,7 @@ class Image:
     def source(self) -> str:
         """All the code as one module, which exports `run` alone."""
         declarations: set[str] = set()
-        functions = [nest.function(name, declarations) for name, nest in self._functions.items()]
+        functions = [function_of(nest, self.target, name, declarations) for name, nest in self._functions.items()]
         return "\n".join([*functions, self._driver(declarations)])
 
     def modules(self) -> list[Module]:
@@ -66,7 +65,8 @@ class Image:
 
         def source(names: Sequence[str]) -> str:
             declarations: set[str] = set()
-            return "\n".join([*(nests[name].function(name, declarations, "") for name in names), *sorted(declarations)])
+            functions = [function_of(nests[name], self.target, name, declarations, linkage="") for name in names]
+            return "\n".join([*functions, *sorted(declarations)])
 
         nests = self._functions
         parts = [
@@ -82,29 +82,12 @@ class Image:
     def _driver(self, declarations: set[str]) -> str:
         return "\n".join([_slide_function(declarations), driver(["slide", *self._functions]), *sorted(declarations)])
 
-    @cached_property
-    def _constant_offsets(self) -> tuple[dict[Buffer, int], int]:
-        """Where each constant lies, and the size of all. Equal tables are stored once."""
-        offsets: dict[Buffer, int] = {}
-        by_content: dict[object, int] = {}
-        size = 0
-        for buffer in dict.fromkeys(buffer for nest in self.nests for buffer in nest.arguments):
-            if (data := buffer.data) is not None:
-                small = data.ndim == 1 and data.nbytes <= _LARGEST_SHARED_CONSTANT
-                offsets[buffer] = by_content.setdefault((buffer.dtype, data.tobytes()) if small else buffer, size)
-                size = max(size, aligned(offsets[buffer] + buffer.nbytes, ALIGNMENT))
-        return offsets, size
+    def constants(self, store: ConstantStore) -> Constants:
+        return store.constants(buffer for nest in self.nests for buffer in nest.arguments)
 
-    def constants(self) -> Array:
-        offsets, size = self._constant_offsets
-        block = aligned_bytes(size + SLACK)
-        for buffer, offset in offsets.items():
-            assert buffer.data is not None
-            np.ndarray(buffer.data.shape, buffer.dtype.numpy, block, offset)[...] = buffer.data
-        return block
-
-    def table(self) -> tuple[Array, Array]:
+    def table(self, constants: Constants) -> tuple[Array, Array]:
         """The steps and the bounds, as the driver reads them."""
+        addresses = partial(self._addresses, constants=constants.offsets())
         numbers = {signature: number for number, signature in enumerate(self._distinct, start=1)}
         schedule, threads = self.schedule, self.schedule.threads
         steps: list[int] = []
@@ -116,13 +99,12 @@ class Image:
                         places = map(schedule.address, (step.destination, step.source))
                         function, fields = _SLIDE, [0, step.size, *places]
                     else:
-                        function, fields = numbers[step.nest.signature], [step.first, step.last, *self._addresses(step)]
+                        function, fields = numbers[step.nest.signature], [step.first, step.last, *addresses(step)]
                     steps += [function, StepField.FIRST + len(fields), *fields]
                 bounds.append(len(steps))
         return np.array(steps, np.int64), np.array(bounds, np.int64)
 
-    def _addresses(self, step: Step) -> Iterable[int]:
-        constants, _ = self._constant_offsets
+    def _addresses(self, step: Step, constants: Mapping[Buffer, int]) -> Iterable[int]:
         for buffer, element in step.nest.arguments.items():
             origin = constants[buffer] if buffer in constants else self.schedule.address(step.place(buffer))
             yield origin + element * buffer.dtype.numpy.itemsize

@@ -66,7 +66,7 @@ def _compiler_version() -> str:
     """Changes with LLVM, and with any edit of the generator."""
     here = Path(__file__).parent
     sources = b"".join(
-        path.read_bytes() for folder in (here, here.parent / "lowering") for path in sorted(folder.glob("*.py"))
+        path.read_bytes() for folder in (here, here.parent / "lowering") for path in sorted(folder.rglob("*.py"))
     )
     return f"{_llvm().llvm_version_info} {hashlib.sha256(sources).hexdigest()}"
 

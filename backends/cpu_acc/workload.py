@@ -17,6 +17,7 @@ from armnn_py.backends.cpu_acc.jit import Library, aligned_bytes
 from armnn_py.backends.cpu_acc.pool import shared_pool
 from armnn_py.backends.cpu_acc.scheduling.sharing import duration
 from armnn_py.backends.cpu_acc.scheduling.steps import Phase, Step
+from armnn_py.backends.cpu_acc.store import ConstantStore
 from armnn_py.backends.interface import Group, RunControl, Workload
 from armnn_py.backends.lowering.views import View
 from armnn_py.errors import CancelledError, ExecutionError
@@ -45,13 +46,16 @@ class _Arena:
 
 
 class NativeWorkload(Workload):
-    def __init__(self, image: Image, backend_id: str) -> None:
+    def __init__(self, image: Image, store: ConstantStore, backend_id: str) -> None:
         schedule = image.schedule
         self._backend_id, self._target, self._threads = backend_id, image.target, schedule.threads
         self._library = Library(image.target.cpu, image.modules())
         self._run = ctypes.CFUNCTYPE(ctypes.c_int32)(self._library.address("run"))
-        self._constants, (self._steps, self._bounds) = image.constants(), image.table()
-        addresses = (each.ctypes.data for each in (self._constants, self._steps, self._bounds))
+        constants = image.constants(store)
+        self._steps, self._bounds = image.table(constants)
+        # Holding the arrays keeps them in the store. Their buffers hold the copies that packing made, and may go.
+        self._constants = constants.block, *constants.arrays.values()
+        addresses = (each.ctypes.data for each in (constants.block, self._steps, self._bounds))
         self._call = Call(None, *addresses, self._threads, 0, len(schedule.phases))
 
         def placed(view: View) -> _Tensor:

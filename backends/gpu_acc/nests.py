@@ -12,7 +12,7 @@ import numpy as np
 
 from armnn_py.backends.lowering.expressions import Expr, Op, load
 from armnn_py.backends.lowering.kernels import Dot, Kernel, Map, Reduce, Store, views_in
-from armnn_py.backends.lowering.views import View, axis_groups
+from armnn_py.backends.lowering.views import Axes, View, axis_groups
 
 # A weight that is read this often pays for a pass that transposes it.
 _WORTH_TRANSPOSING = 8
@@ -56,18 +56,18 @@ def _arranged(kernel: Kernel) -> Kernel:
     domain = axis_groups(range(rank), extents, kernel.views)
     reduced = axis_groups(range(rank, len(extents)), extents, terms)
 
-    def suits_vectors(axes: list[int]) -> tuple[int, ...]:
+    def suits_vectors(axes: Axes) -> tuple[int, ...]:
         strides = ([view.strides[axes[-1]] for view in views] for views in (terms, kernel.views))
         scattered = [sum(stride not in (0, 1) for stride in each) for each in strides]
         return -scattered[0], -scattered[1], axes[-1]
 
-    columns = max(domain, key=suits_vectors, default=[])
+    columns = max(domain, key=suits_vectors, default=())
 
-    def shares_vectors(axes: list[int]) -> tuple[int, ...]:
+    def shares_vectors(axes: Axes) -> tuple[int, ...]:
         return any(view.strides[columns[-1]] and not view.strides[axes[-1]] for view in terms), axes[-1]
 
-    rows = max((axes for axes in domain if axes != columns), key=shares_vectors, default=[])
-    domain = [*(axes for axes in domain if axes not in (rows, columns)), rows, columns]
+    rows = max((axes for axes in domain if axes != columns), key=shares_vectors, default=())
+    domain = (*(axes for axes in domain if axes not in (rows, columns)), rows, columns)
     return kernel.with_views(lambda view: _merged(view, domain + reduced if len(view.shape) > rank else domain))
 
 

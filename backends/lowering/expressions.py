@@ -205,6 +205,17 @@ def look_up(table: Array, index: Expr, shape: tuple[int, ...]) -> Expr:
     return load(View.constant(table).pick(0).broadcast_to(shape), index)
 
 
+def look_up_pattern(table: Array, value: Expr, shape: tuple[int, ...]) -> Expr:
+    """The entry for the value's bit pattern."""
+    pattern = value.bitcast(DataType(f"uint{8 * value.dtype.numpy.itemsize}"))
+    entry = look_up(table, pattern.cast(I32), shape)
+    entry.detail.buffer.is_byte_table = pattern.dtype is DataType.UINT8 and entry.dtype in (
+        DataType.INT8,
+        DataType.UINT8,
+    )
+    return entry
+
+
 def total(dtype: DataType, estimate: Expr | None = None) -> Expr:
     return Expr(Op.TOTAL, dtype, () if estimate is None else (estimate,))
 

@@ -106,7 +106,8 @@ class _Epilogues:
     def _combined(self, producer: Kernel, consumer: Map) -> Kernel | None:
         moved = _in_domain_of(producer, consumer)
         stored = dict(producer.stores)
-        if moved is None or (_looks_up(consumer) and not isinstance(producer, Map)):
+        # A look-up of bytes wants whole vectors of bytes, which the tiles of a `Dot` or `Reduce` do not have.
+        if moved is None or (consumer.looks_up_bytes and not isinstance(producer, Map)):
             return None
         for node in moved.loads:
             if node.detail.buffer in producer.writes and (node.operands or node.detail not in stored):
@@ -116,11 +117,6 @@ class _Epilogues:
         layers = tuple(dict.fromkeys(producer.layers + consumer.layers))
         both = replace(producer, stores=(*kept, *moved.stores), layers=layers)
         return both if len(both.stores) <= _MOST_STORES and len(both.epilogue) <= _MOST_NODES else None
-
-
-def _looks_up(kernel: Kernel) -> bool:
-    """A look-up of bytes wants whole vectors of bytes, which the tiles of a `Dot` or `Reduce` do not have."""
-    return any(node.operands and node.detail.buffer.nbytes == 256 for node in kernel.loads)
 
 
 def _in_domain_of(producer: Kernel, consumer: Map) -> Map | None:

@@ -74,6 +74,15 @@ class Kernel:
         return [store.view.buffer for store in self.stores]
 
     @property
+    def looks_up_bytes(self) -> bool:
+        return any(buffer.is_byte_table for buffer in self.reads)
+
+    def transposing_loads(self, outer: int, inner: int) -> list[Expr]:
+        """Those that are contiguous along the outer of two axes, and scattered along the inner."""
+        plain = (node for node in self.loads if not node.operands)
+        return [node for node in plain if node.detail.strides[outer] == 1 and abs(node.detail.strides[inner]) > 2]
+
+    @property
     def operations(self) -> int:
         """A rough count of the arithmetic, in multiply-adds."""
         return math.prod(self.shape) * (math.prod(self.over) * self.usually_reduces + len(self.epilogue))

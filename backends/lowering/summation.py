@@ -15,15 +15,15 @@ from armnn_py.backends.lowering.kernels import Dot, Kernel, Reduce
 # The totals of a convolution or matrix product fill the registers, so each of its blocks ends with a trip to memory.
 _LONGEST_SUM, _LONGEST_WEIGHTED_SUM = 128, 1024
 
-Blocks: TypeAlias = list[int]
+Blocks: TypeAlias = tuple[int, ...]
 """How many of a loop's rounds each of its nested blocks holds, outermost first. Empty for a plain loop."""
 
 
-def blocks_of(kernel: Kernel, rounds: Sequence[int], terms: int = 1) -> list[Blocks]:
+def blocks_of(kernel: Kernel, rounds: Sequence[int], terms: int = 1) -> tuple[Blocks, ...]:
     """For each of a kernel's nested loops, of which the innermost adds `terms` terms to each total in a round."""
-    loops: list[Blocks] = [[] for _ in rounds]
+    loops: list[list[int]] = [[] for _ in rounds]
     if (longest := _longest_run(kernel)) is None:
-        return loops
+        return tuple(map(tuple, loops))
     for blocks, count in zip(reversed(loops), reversed(rounds), strict=True):
         size = 1
         while terms * count > longest:
@@ -32,7 +32,7 @@ def blocks_of(kernel: Kernel, rounds: Sequence[int], terms: int = 1) -> list[Blo
             blocks.insert(0, size)
             terms, count = 1, pieces
         terms *= count
-    return loops
+    return tuple(map(tuple, loops))
 
 
 def _longest_run(kernel: Kernel) -> int | None:

@@ -11,10 +11,10 @@ import numpy as np
 from armnn_py import layers
 from armnn_py.backends.cpu_ref import evaluate
 from armnn_py.backends.lowering.context import Lowering
-from armnn_py.backends.lowering.expressions import I32, load, look_up
+from armnn_py.backends.lowering.expressions import load, look_up_pattern
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import has_integer_kernel
-from armnn_py.graph import Array, DataType, OutputSlot, is_a
+from armnn_py.graph import Array, OutputSlot, is_a
 
 ELEMENTWISE = (layers.Activation, layers.ElementwiseUnary, layers.ElementwiseBinary, layers.Quantize)
 
@@ -33,8 +33,7 @@ class Table:
 
     def store(self, lowering: Lowering[Any]) -> None:
         x, result = View.of_slot(self.source), lowering.output().view
-        pattern = load(x).bitcast(DataType.UINT8 if len(self.entries) == 256 else DataType.UINT16)
-        lowering.map(result, look_up(self.entries, pattern.cast(I32), x.shape))
+        lowering.map(result, look_up_pattern(self.entries, load(x), x.shape))
         lowering.table = self
 
 

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from armnn_py.graph import Array, DataType, OutputSlot
 
+Axes: TypeAlias = tuple[int, ...]
+"""Axes that one counter runs over, the last fastest."""
+
 
 class Buffer:
     """Storage for one tensor: a slot's, or a kernel's temporary. All buffers of one slot are equal."""
 
-    __slots__ = ("_identity", "data", "dtype", "size", "slot")
+    __slots__ = ("_identity", "data", "dtype", "is_byte_table", "size", "slot")
 
     def __init__(self, dtype: DataType, size: int, data: Array | None = None, slot: OutputSlot | None = None) -> None:
         self.dtype = DataType.INT8 if dtype is DataType.INT4 else dtype
@@ -22,6 +25,8 @@ class Buffer:
         self.data = data
         """The elements of a constant."""
         self.slot = slot
+        self.is_byte_table = False
+        """Whether it is a constant with a byte for each value of a byte, which some CPUs look up a vector at a time."""
         self._identity = id(slot or self)
 
     @property
@@ -177,7 +182,7 @@ def merged_axes(shape: Sequence[int], strides: Sequence[int]) -> list[tuple[int,
     return runs
 
 
-def axis_groups(axes: Sequence[int], shape: Sequence[int], views: Sequence[View]) -> list[list[int]]:
+def axis_groups(axes: Sequence[int], shape: Sequence[int], views: Sequence[View]) -> tuple[Axes, ...]:
     """The axes longer than 1, grouped where all the views can walk neighbours as one axis."""
     groups: list[list[int]] = []
     for axis in (axis for axis in axes if shape[axis] > 1):
@@ -185,4 +190,4 @@ def axis_groups(axes: Sequence[int], shape: Sequence[int], views: Sequence[View]
             groups[-1].append(axis)
         else:
             groups.append([axis])
-    return groups
+    return tuple(map(tuple, groups))

@@ -5,17 +5,16 @@ import pytest
 
 import armnn_py as ann
 from armnn_py import layers
-from armnn_py.backends import RunControl
 from armnn_py.backends.cpu_acc.cpus import Cpu
 from armnn_py.backends.cpu_acc.scheduling.steps import Slide
 from armnn_py.backends.cpu_acc.targets import choose_target
-from armnn_py.backends.cpu_acc.workload import NativeWorkload
 from armnn_py.export import export
 from armnn_py.export.compiler import fitted, image_of, optimized
 from armnn_py.export.interface import Interface
 from tests.support.exporting import job_of, mismatches, run_exported
 from tests.support.graphs import info, random_array, random_inputs
 from tests.support.random_graphs import batch_network, random_network
+from tests.support.schedules import run_image
 
 
 def separable_blocks(dtype, side=24, channels=16, blocks=3, skip=False):
@@ -64,7 +63,7 @@ def test_the_tightest_schedules_of_random_graphs_compute_the_same_bits():
             continue
         tight, inputs = fitted([usual], budget=usual.arena_size // 4), random_inputs(network, seed)
         assert tight.arena_size <= usual.arena_size
-        results = (NativeWorkload(image, "CpuAcc").run(inputs, RunControl()) for image in (usual, tight))
+        results = (run_image(image, inputs) for image in (usual, tight))
         for want, got in zip(*results, strict=True):
             np.testing.assert_array_equal(got, want, f"seed {seed}")
         slides += [step for (chunk,) in tight.schedule.phases for step in chunk if isinstance(step, Slide)]

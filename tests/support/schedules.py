@@ -4,9 +4,12 @@ import numpy as np
 
 import armnn_py as ann
 from armnn_py import layers
-from armnn_py.backends.cpu_acc import nest
+from armnn_py.backends import RunControl
+from armnn_py.backends.cpu_acc.planning import tasks
 from armnn_py.backends.cpu_acc.scheduling import sharing
+from armnn_py.backends.cpu_acc.store import ConstantStore
 from armnn_py.backends.cpu_acc.targets import TARGETS
+from armnn_py.backends.cpu_acc.workload import NativeWorkload
 from tests.support.graphs import info
 
 
@@ -14,7 +17,7 @@ def shrink_machine(monkeypatch, cache_bytes):
     """With a tiny cache and threads that cost nothing, small graphs are banded and shared."""
     monkeypatch.setattr(sharing, "_WORTH_SHARING", 100)
     monkeypatch.setattr(sharing, "_WORTH_WAKING", 0)
-    monkeypatch.setattr(nest, "_SHORTEST_TASK", 1)
+    monkeypatch.setattr(tasks, "_SHORTEST_TASK", 1)
     for target in TARGETS:
         monkeypatch.setattr(target, "private_cache_bytes", cache_bytes)
 
@@ -22,6 +25,10 @@ def shrink_machine(monkeypatch, cache_bytes):
 def images_of(model):
     stages = (stage for stage in model.optimized.stages if stage.backend.id == "CpuAcc")
     return [stage.backend.image(stage.subgraph) for stage in stages]
+
+
+def run_image(image, inputs):
+    return NativeWorkload(image, ConstantStore(), "CpuAcc").run(inputs, RunControl())
 
 
 def inverted_residual(batch, size, channels, expanded):

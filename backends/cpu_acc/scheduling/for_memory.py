@@ -150,12 +150,10 @@ def _overhead(step: Step | Slide) -> float:
     """In cycles: the call, the bytes that slide, and the rows that a last, overlapping tile computes again."""
     if isinstance(step, Slide):
         return _CALL_CYCLES + step.size / _BYTES_A_CYCLE
-    nest, repeated = step.nest, 0.0
+    nest, (tile, task) = step.nest, step.nest.plan.divided_tile
     if step.last - step.first == nest.tasks:
         return 0
-    for axes, size in nest.tile.items():
-        if nest.divides(axes):
-            repeated = -((step.last - step.first) * nest.extent(axes) // nest.tasks) % size / nest.extent(axes)
+    repeated = -((step.last - step.first) * task) % tile / (task * nest.tasks)
     return _CALL_CYCLES + repeated * nest.kernel.operations / _OPERATIONS_A_CYCLE
 
 

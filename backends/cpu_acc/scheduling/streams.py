@@ -105,7 +105,9 @@ class Stream:
             return aligned(wanted, nest.grain)
         # A fill waits for nothing, and one of a single row is not worth cutting.
         most = -(-nest.tasks // self._parts) if stage.reads else nest.tasks
-        unit = even if (even := _even_tasks(nest)) <= most else 1
+        tile, task = nest.plan.divided_tile
+        whole_tiles = tile // math.gcd(tile, task)
+        unit = whole_tiles if whole_tiles <= most else 1
         return max(aligned(min(wanted, most - most % unit), unit), nest.grain)
 
     def steps(self, whole: Mapping[Buffer, Place] | None = None) -> list[Step | Slide]:
@@ -171,12 +173,6 @@ def _in_whole_grains(nest: Nest, tasks: range) -> range:
     grains = max(1, nest.tasks // nest.grain)
     start, stop = min(tasks.start // nest.grain, grains - 1), -(-tasks.stop // nest.grain)
     return range(start * nest.grain, stop * nest.grain if stop < grains else nest.tasks)
-
-
-def _even_tasks(nest: Nest) -> int:
-    """How many tasks fill a whole number of tiles."""
-    sizes = ((size, nest.extent(axes) // nest.tasks) for axes, size in nest.tile.items() if nest.divides(axes))
-    return next((size // math.gcd(size, each) for size, each in sizes), 1)
 
 
 def _hull(a: range, b: range) -> range:

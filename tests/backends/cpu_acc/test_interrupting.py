@@ -7,7 +7,7 @@ import pytest
 
 import armnn_py as ann
 from armnn_py import layers
-from armnn_py.backends.cpu_acc import nests, workload
+from armnn_py.backends.cpu_acc import planning, workload
 from armnn_py.backends.cpu_acc.scheduling import sharing
 from tests.support.dynamic_models import function
 from tests.support.graphs import assert_close, assert_matches_reference, info, one_layer, random_inputs, run_reference
@@ -46,7 +46,7 @@ LARGE = {
 def test_one_large_kernel_is_many_short_phases(name, threads, monkeypatch):
     shrink_machine(monkeypatch, 50_000)
     longest = 400_000
-    for module in (nests, sharing, workload):
+    for module in (planning, sharing, workload):
         monkeypatch.setattr(module, "LONGEST_CALL", longest)
     (image,) = images_of(assert_matches_reference(LARGE[name](), threads=threads))
     durations = [sharing.duration(chunk) for phase in image.schedule.phases for chunk in phase]

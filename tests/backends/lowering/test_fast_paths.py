@@ -5,6 +5,7 @@ import pytest
 
 import armnn_py as ann
 from armnn_py import layers
+from armnn_py.backends.cpu_acc.store import ConstantStore
 from armnn_py.backends.lowering import Program
 from armnn_py.backends.lowering.kernels import Dot
 from tests.support.graphs import assert_matches_reference, info, one_layer, random_array, run_reference
@@ -105,4 +106,5 @@ def test_weights_that_are_read_once_stay_narrow(dtype, bytes_each, target):
     model = assert_matches_reference(network, steps=0, exact=True, backend_options={"CpuAcc": {"target": target}})
     (stage,) = model.optimized.stages
     unpacks = stage.backend.target.name in ("avx2", "portable")
-    assert stage.backend.image(stage.subgraph).constants().nbytes < 1.1 * (bytes_each if unpacks else 1) * typed.size
+    constants = stage.backend.image(stage.subgraph).constants(ConstantStore())
+    assert constants.block.nbytes < 1.1 * (bytes_each if unpacks else 1) * typed.size

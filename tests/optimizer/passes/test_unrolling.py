@@ -5,6 +5,7 @@ import pytest
 
 import armnn_py as ann
 from armnn_py import layers
+from armnn_py.backends.cpu_acc.store import ConstantStore
 from armnn_py.layers import ComparisonOperation
 from tests.support.dynamic_models import ADD, COUNTER, MUL, function, repeated
 from tests.support.graphs import assert_close, info, random_inputs, run_reference
@@ -75,7 +76,7 @@ def test_the_rounds_share_their_weights_and_their_code():
     def size(steps):
         (stage,) = ann.optimize(recurrent(steps, overwritten), ["CpuAcc"]).stages
         image = stage.backend.image(stage.subgraph)
-        return image.constants().size, len({nest.signature for nest in image.nests})
+        return image.constants(ConstantStore()).block.size, len({nest.signature for nest in image.nests})
 
     assert size(5) == size(20)
 

@@ -72,7 +72,7 @@ def test_any_cache_size_and_thread_count_gives_the_references_results_on_every_c
             phases = [phase for image in images for phase in image.schedule.phases]
             slides += sum(isinstance(step, Slide) for phase in phases for chunk in phase for step in chunk)
             shared += sum(len(phase) > 1 for phase in phases)
-            batched += sum(len(nest.task_axes) == 2 for image in images for nest in image.nests)
+            batched += sum(len(nest.plan.task_axes) == 2 for image in images for nest in image.nests)
         assert len(bits) == 1, seed
     assert batched > 10
     assert slides > 10

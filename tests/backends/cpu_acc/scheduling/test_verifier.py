@@ -7,17 +7,15 @@ from dataclasses import replace
 import pytest
 
 import armnn_py as ann
-from armnn_py.backends import RunControl
 from armnn_py.backends.cpu_acc import scheduling
-from armnn_py.backends.cpu_acc.nests import nests_of
+from armnn_py.backends.cpu_acc.planning import nests_of
 from armnn_py.backends.cpu_acc.scheduling.steps import Place, Schedule, Slide, Step, steps_in
 from armnn_py.backends.cpu_acc.scheduling.verifier import ScheduleError, verify
-from armnn_py.backends.cpu_acc.workload import NativeWorkload
 from armnn_py.backends.lowering.expressions import F32, constant, load
 from armnn_py.backends.lowering.kernels import Map, Store
 from armnn_py.backends.lowering.views import View
 from tests.support.graphs import assert_matches_reference, random_inputs
-from tests.support.schedules import images_of, inverted_residual, shrink_machine
+from tests.support.schedules import images_of, inverted_residual, run_image, shrink_machine
 
 NETWORK = inverted_residual(batch=2, size=12, channels=4, expanded=24)
 
@@ -124,7 +122,7 @@ def damaged(schedule, rng):
 def test_whatever_passes_computes_the_same_bits(budget, monkeypatch):
     image, rng, inputs = image_for(monkeypatch), random.Random(0), random_inputs(NETWORK)
     image = image.within(budget) if budget else image
-    (expected,) = NativeWorkload(image, "CpuAcc").run(inputs, RunControl())
+    (expected,) = run_image(image, inputs)
     passed = 0
     for _ in range(100):
         other = copy(image)
@@ -134,5 +132,5 @@ def test_whatever_passes_computes_the_same_bits(budget, monkeypatch):
         except ScheduleError:
             continue
         passed += 1
-        assert NativeWorkload(other, "CpuAcc").run(inputs, RunControl())[0].tobytes() == expected.tobytes()
+        assert run_image(other, inputs)[0].tobytes() == expected.tobytes()
     assert 5 < passed < 80

@@ -13,11 +13,9 @@ from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.lowering.expressions import Expr, Op
 from armnn_py.backends.lowering.kernels import Store
 from armnn_py.backends.lowering.numbers import doubling_high_factors
-from armnn_py.backends.lowering.views import Buffer, View, merged_axes
+from armnn_py.backends.lowering.views import Axes, Buffer, View, merged_axes
 from armnn_py.graph import DataType
 
-Axes: TypeAlias = tuple[int, ...]
-"""Axes that one counter runs over, the last fastest."""
 Point: TypeAlias = Mapping[Axes, Index]
 Lanes: TypeAlias = Mapping[int, Sequence[int]]
 """For each axis that a vector spans, its lanes' distances from the point. The last axis varies fastest."""
@@ -186,18 +184,10 @@ class Site:
         if not node.operands:
             return self.renderer.gather(pointer, offsets, self.width)
         (displacement,) = node.operands
-        if looks_up_bytes(node) and self.width == target.vector_bytes:
+        if view.buffer.is_byte_table and self.width == target.vector_bytes:
             return target.look_up_bytes(k, pointer, self.vector(displacement.operands[0]))
         moved = self.evaluate(displacement)
         if moved.lanes == 1:
             return self.renderer.gather(k.advance(pointer, k.index(moved)), offsets, self.width)
         places = (k.advance(pointer, k.index(k.extract(moved, lane)) + at) for lane, at in enumerate(offsets))
         return k.assemble(list(map(k.load, places)), self.width)
-
-
-def looks_up_bytes(node: Expr) -> bool:
-    """Whether the node reads a table of 256 bytes at a byte's value."""
-    if node.op is not Op.LOAD or not node.operands or node.operands[0].op is not Op.CAST or any(node.detail.strides):
-        return False
-    by_byte = node.operands[0].operands[0].dtype is DataType.UINT8
-    return by_byte and node.dtype in (DataType.INT8, DataType.UINT8) and node.detail.buffer.size == 256

@@ -1,0 +1,52 @@
+"""The loops that all kernel families share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from armnn_py.backends.cpu_acc.builder import Index, Value
+from armnn_py.backends.cpu_acc.emitting.rendering import Point, Renderer
+from armnn_py.backends.cpu_acc.plans import Plan
+from armnn_py.backends.lowering.summation import Blocks
+from armnn_py.backends.lowering.views import Axes
+
+P = TypeVar("P", bound=Plan)
+
+
+@dataclass(frozen=True)
+class Loops(Generic[P]):
+    """Of a function that runs a plan's tasks from `first` up to `last`."""
+
+    renderer: Renderer
+    plan: P
+    first: Index
+    last: Index
+
+    @contextmanager
+    def over_tiles(self, groups: Sequence[Axes]) -> Iterator[dict[Axes, Index]]:
+        """Loops over these groups of axes, a tile at a time, and gives the tile's first point."""
+        plan = self.plan
+        with ExitStack() as loops:
+            point = {}
+            for axes in groups:
+                start, stop = Index(0), Index(plan.extent(axes))
+                if plan.divides(axes) and plan.grain < plan.tasks:
+                    start, stop = (task * (plan.extent(axes) // plan.tasks) for task in (self.first, self.last))
+                point[axes] = loops.enter_context(self.renderer.k.tiles(stop, plan.tile.get(axes, 1), start))
+            yield point
+
+    @contextmanager
+    def over_terms(self, groups: Sequence[Axes], blocks: Sequence[Blocks], totals: list[Value]) -> Iterator[Point]:
+        """Loops over these groups of reduced axes, each in its blocks."""
+        with ExitStack() as loops:
+            yield {
+                axes: loops.enter_context(self.renderer.k.loop_in_blocks(range(self.plan.extent(axes)), sizes, totals))
+                for axes, sizes in zip(groups, blocks, strict=True)
+            }
+
+
+def shifted(point: Point, distances: Mapping[Axes, int]) -> dict[Axes, Index]:
+    return {**point, **{axes: point.get(axes, Index()) + distance for axes, distance in distances.items()}}

@@ -1,0 +1,55 @@
+"""Puts a product's weights into the layout of its plan: constants ahead of time, and others by kernels."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from armnn_py.backends.cpu_acc.plans import DotPlan, piece_starts
+from armnn_py.backends.lowering.expressions import constant, load
+from armnn_py.backends.lowering.kernels import Dot, Map, Store
+from armnn_py.backends.lowering.views import Buffer, View
+from armnn_py.graph import DataType
+
+
+def packed(kernel: Dot, plan: DotPlan) -> View:
+    """Its data is a NumPy view of the weights where possible: the one copy is made by the store of constants."""
+    layout, batches = plan.layout, list(map(plan.extent, plan.layout.batches))
+    one_row = tuple(0 if axis in plan.rows else slice(None) for axis in range(plan.column_axis))
+    summed = [*map(plan.extent, layout.segments), plan.extent(layout.depth)]
+    data = np.asarray(kernel.weights.data)[one_row].reshape(*batches, plan.columns, *summed)
+    width = len(layout.vector_starts) * layout.lanes
+    if plan.panels * width != plan.columns:
+        starts = np.add.outer(piece_starts(plan.columns, layout.panel), layout.vector_starts)
+        data = data.take(np.add.outer(starts, range(layout.lanes)).ravel(), len(batches), mode="clip")
+    if spare := -summed[-1] % layout.step:
+        data = np.pad(data, [(0, 0)] * (data.ndim - 1) + [(0, spare)])
+    data = data.reshape(*batches, plan.panels, width, *summed[:-1], plan.steps, layout.step)
+    data = np.moveaxis(data, len(batches) + 1, -2)
+    if layout.dtype is DataType.INT4:
+        data = (data[..., :1] & 15) | (data[..., 1:] << 4)
+    return View.whole(Buffer(layout.dtype, data.size, data), data.shape)
+
+
+def staged(kernel: Dot, plan: DotPlan) -> tuple[View, list[Map]]:
+    """Weights that arrive at run time, and the kernels that must run first to put them there."""
+    layout, step = plan.layout, plan.layout.step
+    kept = [*layout.batches, *layout.segments, layout.depth, (plan.column_axis,)]
+    strides = [kernel.weights.strides[axes[-1]] if axes else 0 for axes in kept]
+    source = kernel.weights.restrided(list(map(plan.extent, kept)), strides)
+    *outer, depth, columns = source.shape
+    *outer_strides, down, across = source.strides
+    if step == 1 and (across == 1 or columns == 1):
+        return source.repeat_over([1]), []
+    weights, (whole, rest) = View.temporary(source.dtype, (*outer, plan.steps, columns, step)), divmod(depth, step)
+
+    def copy(into: View, start: int) -> Store:
+        return Store(
+            into, load(source.restrided(into.shape, (*outer_strides, down * step, across, down), start * down))
+        )
+
+    stores = [copy(weights.along(-3, slice(whole)), 0)]
+    if rest:
+        last = weights.along(-3, slice(whole, None))
+        stores.append(copy(last.along(-1, slice(rest)), whole * step))
+        stores.append(Store(last.along(-1, slice(rest, None)), constant(0, weights.dtype)))
+    return weights, [Map((store,), layers=kernel.layers) for store in stores if store.view.size]

@@ -1,0 +1,186 @@
+"""Plans `Dot` kernels."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+
+from armnn_py.backends.cpu_acc.multipliers import Multiplier
+from armnn_py.backends.cpu_acc.planning.tasks import LINES, has_batch_of_lines, outermost_axis
+from armnn_py.backends.cpu_acc.plans import Body, DotPlan, Layout, extent_of
+from armnn_py.backends.cpu_acc.targets import Target
+from armnn_py.backends.lowering.kernels import Dot
+from armnn_py.backends.lowering.summation import blocks_of
+from armnn_py.backends.lowering.views import Axes, axis_groups
+from armnn_py.backends.memory import aligned
+from armnn_py.graph import DataType
+
+_MOST_ROWS = 8
+"""Each row of a tile may need an address register."""
+_MOST_VECTORS = 12
+_ANY_ROWS = math.lcm(*range(1, _MOST_ROWS + 1))
+"""So many rows favour no height of tile."""
+_SHORTEST_LINE = 4
+_FEW_ROWS = 256
+"""Up to here, waiting for weights to come from memory would show, so each strip is fetched during the last."""
+_ROWS_FOR_A_THREAD = 48
+"""From here, reading all of the weights costs a thread less than fetching rows that another one wrote."""
+_WORTH_A_SECOND_TILE = 40_000
+"""In multiply-adds that an overlapping tile would repeat."""
+
+Tile = tuple[int, int]
+"""In rows and vectors."""
+
+
+def plan_dot(kernel: Dot, target: Target, threads: int) -> DotPlan:
+    return _Product(kernel, target).plan(threads)
+
+
+@cache
+def _fitting_tiles(multiplier: Multiplier, registers: int) -> list[Tile]:
+    """Those whose sums and operands the registers can hold."""
+    tiles = itertools.product(range(1, _MOST_ROWS + 1), range(1, _MOST_VECTORS + 1))
+    return [
+        tile for tile in tiles if multiplier.registers(aligned(tile[0], multiplier.row_multiple), tile[1]) <= registers
+    ]
+
+
+class _Product:
+    """A kernel's axes, sorted into batches, rows, columns and the segments and depth of the sum."""
+
+    def __init__(self, kernel: Dot, target: Target) -> None:
+        self.kernel, self.target, self.shape = kernel, target, kernel.shape + kernel.over
+        x, weights = kernel.x, kernel.weights
+        leading = [axis for axis, extent in enumerate(kernel.shape[:-1]) if extent > 1]
+        self.batches = tuple((axis,) for axis in leading if weights.strides[axis])
+        self.rows = tuple(axis for axis in leading if not weights.strides[axis])
+        self.task_axes = LINES if self.rows[:2] == LINES and has_batch_of_lines(kernel) else outermost_axis(kernel)
+        self.columns, self.lanes = kernel.shape[-1], target.lanes(kernel.total_type)
+
+        self.is_packed = weights.buffer.data is not None
+        self.is_large = weights.buffer.nbytes >= target.fast_cache_bytes // 2
+        self.multiplier = target.multiplier(kernel)
+        self.step = self.multiplier.depth
+        walked = [x] if self.is_packed else [x, weights]
+        groups = list(axis_groups(range(len(kernel.shape), len(self.shape)), self.shape, walked))
+        self.depth: Axes = groups.pop() if groups and (self.step == 1 or x.strides[groups[-1][-1]] == 1) else ()
+        self.segments, self.steps = tuple(groups), -(-self.extent(self.depth) // self.step)
+        self.all_steps = self.steps * math.prod(map(self.extent, groups))
+        self.steps_at_once = self.multiplier.steps if self.depth and x.strides[self.depth[-1]] == 1 else 1
+
+    def extent(self, axes: Axes) -> int:
+        return extent_of(self.shape, axes)
+
+    def plan(self, threads: int) -> DotPlan:
+        rows, tasks, task_axes = self.extent(self.rows), self.extent(self.task_axes), self.task_axes
+        height, panel_vectors, strip = self._tile()
+        panel = min(self.columns, panel_vectors * self.lanes)
+        dtype = self._storage_type(height)
+        layout = Layout(self.is_packed, dtype, self.batches, self.segments, self.depth, self.step, panel, self.lanes)
+
+        strips = -(-self.columns // (panel * strip))
+        block = self._block(strips, self.all_steps * self.step * panel * strip * dtype.numpy.itemsize)
+        by_strips = block == 1 < strips and not self.batches
+        # Threads that have many rows each take all the strips, past their own rows.
+        row_shares = threads if by_strips and rows >= threads * _ROWS_FOR_A_THREAD and tasks >= 4 * threads else 1
+        if (by_strips and row_shares == 1) or task_axes in ((), (len(self.kernel.shape) - 1,)):
+            task_axes, block = (), 1
+
+        tiles = -(-rows // (height * row_shares))
+        stays_cached = tiles == 1 and self.kernel.weights.buffer.nbytes < self.target.private_cache_bytes
+        prefetches = (not task_axes or row_shares > 1) and self.is_packed and not (self.batches or stays_cached)
+
+        rest, vectors = rows % height, panel_vectors * strip
+        repeated = (height - rest) * self.kernel.operations // rows
+        overlaps = (task_axes and task_axes[0] in self.rows) or 2 * rest < height or repeated < _WORTH_A_SECOND_TILE
+        return DotPlan(
+            self.shape,
+            task_axes,
+            tile={self.rows: height},
+            rows=self.rows,
+            column_axis=len(self.kernel.shape) - 1,
+            multiplier=self.multiplier,
+            steps_at_once=self.steps_at_once,
+            layout=layout,
+            strip=strip,
+            block=block,
+            body=self._body(height, vectors),
+            last_body=None if overlaps else self._body(rest, vectors),
+            prefetching_tiles=tiles if prefetches else 0,
+        )
+
+    def _tile(self) -> tuple[int, int, int]:
+        """Its rows, the vectors of a panel, and the panels of a strip."""
+        rows, tasks = self.extent(self.rows), self.extent(self.task_axes)
+        if (
+            self.target.by_lines
+            and self.task_axes
+            and self.task_axes[0] in self.rows
+            and rows >= _SHORTEST_LINE * tasks
+        ):
+            rows //= tasks
+        widths = range(1, _MOST_VECTORS + 1)
+        if not (self.is_packed and self.is_large):
+            return *self._quickest(rows, widths), 1
+        # The panels do not depend on the rows, so that all shapes of a model share them. Few rows take several.
+        _, panel = self._quickest(_ANY_ROWS, widths)
+        height, vectors = self._quickest(rows, widths[panel - 1 :: panel])
+        return height, panel, vectors // panel
+
+    def _quickest(self, rows: int, widths: Iterable[int]) -> Tile:
+        """The tile that a core with two multipliers and two load ports gets through soonest."""
+        vectors = -(-self.columns // self.lanes)
+        latency, finishing = 4 if self.kernel.x.dtype.is_float else 1, 1 + len(self.kernel.epilogue) / 4
+
+        def cycles(tile: Tile) -> float:
+            height, width = aligned(tile[0], self.multiplier.row_multiple), tile[1]
+            step = max(height * width / 2, (height + width) / 2, latency) + 0.05 * height + 0.2 * width
+            return (
+                -(-rows // tile[0]) * -(-vectors // width) * (self.all_steps * step + height * width * finishing + 12)
+            )
+
+        allowed = {width for width in widths if width <= vectors}
+        fitting = _fitting_tiles(self.multiplier, self.target.registers)
+        return min((tile for tile in fitting if tile[0] <= rows and tile[1] in allowed), key=cycles)
+
+    def _block(self, strips: int, strip_bytes: int) -> int:
+        """How many strips meet a tile of rows before the next tile starts. What is read again should be in cache."""
+        if strips * strip_bytes <= self.target.fast_cache_bytes or self.batches:
+            return strips
+        if self.extent(self.rows) <= _FEW_ROWS:
+            return 1
+        blocks = -(-strips * strip_bytes // (self.target.private_cache_bytes // 2))
+        return -(-strips // blocks)
+
+    def _body(self, rows: int, vectors: int) -> Body:
+        sums = aligned(rows, self.multiplier.row_multiple) * vectors
+        most, turns = max(1, 48 // (sums * self.steps_at_once)), self.steps // self.steps_at_once
+        unrolled = next((count for count in range(min(most, 4), 1, -1) if turns % count == 0), min(most, 2))
+        unrolled *= self.steps_at_once
+        rounds = [*map(self.extent, self.segments), max(1, self.steps // unrolled)]
+        return Body(rows, unrolled, blocks_of(self.kernel, rounds, min(unrolled, self.steps)))
+
+    def _storage_type(self, tile_rows: int) -> DataType:
+        """Weights that are read once per run cost memory traffic, not arithmetic, so they are kept narrow."""
+        weights, wide = self.kernel.weights.buffer, self.kernel.x.dtype
+        if weights.data is None:
+            return weights.dtype
+        if self.extent(self.rows) > min(tile_rows, 4) or not self.is_large:
+            return wide
+        # A glance at the first few spares most weights the full look.
+        parts = (np.ravel(weights.data)[:count] for count in (64, None))
+        if weights.dtype is DataType.FLOAT32 and DataType.FLOAT16 in self.target.types:
+            with np.errstate(over="ignore"):
+                if all(np.array_equal(part.astype(np.float16), part) for part in parts):
+                    return DataType.FLOAT16
+        # Unpacking a step's two weights from one byte pays only if no cache holds them.
+        pairs = (weights.dtype, wide, self.step) == (DataType.INT8, DataType.INT16, 2)
+        if pairs and weights.nbytes >= 4 * self.target.private_cache_bytes:
+            low, high = DataType.INT4.limits
+            if all(low <= part.min() and part.max() <= high for part in parts):
+                return DataType.INT4
+        return weights.dtype

@@ -1,0 +1,47 @@
+"""The constants that generated code reads. A model keeps each once, for all its shapes and child networks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from armnn_py.backends.cpu_acc.jit import ALIGNMENT, aligned_bytes
+from armnn_py.backends.cpu_acc.scheduling.steps import SLACK
+from armnn_py.backends.lowering.views import Buffer
+from armnn_py.backends.memory import SharedArrays, aligned
+from armnn_py.graph import Array
+
+
+class Constants(NamedTuple):
+    """Those of one image."""
+
+    block: Array
+    """The ones that the store did not have yet, in the order in which they are used."""
+    arrays: Mapping[Buffer, Array]
+
+    def offsets(self) -> dict[Buffer, int]:
+        """In bytes from the start of the block."""
+        start = self.block.ctypes.data
+        return {buffer: array.ctypes.data - start for buffer, array in self.arrays.items()}
+
+
+class ConstantStore:
+    def __init__(self) -> None:
+        self._arrays = SharedArrays()
+
+    def constants(self, buffers: Iterable[Buffer]) -> Constants:
+        sources = {buffer: buffer.data for buffer in buffers if buffer.data is not None}
+        known = {buffer: self._arrays.find(data, buffer.dtype.numpy) for buffer, data in sources.items()}
+        # Pages that are never written cost nothing, so room is left for those that turn out to equal each other.
+        block = aligned_bytes(sum(aligned(each.nbytes, ALIGNMENT) for each in sources if known[each] is None) + SLACK)
+        arrays, used = {}, 0
+        for buffer, data in sources.items():
+            if (array := known[buffer]) is None and (array := self._arrays.find(data, buffer.dtype.numpy)) is None:
+                array = np.ndarray(data.shape, buffer.dtype.numpy, block, used)
+                array[...] = data
+                self._arrays.add(array)
+                used += aligned(array.nbytes, ALIGNMENT)
+            arrays[buffer] = array
+        return Constants(block[: used + SLACK], arrays)

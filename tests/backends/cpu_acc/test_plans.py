@@ -1,0 +1,51 @@
+"""What CpuAcc decides for a kernel, as data."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import armnn_py as ann
+from armnn_py import layers
+from armnn_py.backends.cpu_acc.cpus import Cpu
+from armnn_py.backends.cpu_acc.planning import nests_of
+from armnn_py.backends.cpu_acc.plans import Layout
+from armnn_py.backends.cpu_acc.targets import choose_target
+from armnn_py.backends.lowering import lower
+from tests.support.graphs import assert_matches_reference, info, one_layer, random_array
+
+AVX2 = choose_target(Cpu.named("x86_64-linux-gnu", "haswell"))
+rng = np.random.default_rng(0)
+
+
+def dense(rows, columns=512, depth=256, dtype="float32"):
+    scale = None if dtype == "float32" else 0.01
+    weights = info((columns, depth), dtype, scale)
+    x, result = info((rows, depth), dtype, scale), info(None, dtype, scale and 0.1)
+    return one_layer(layers.FullyConnected(), x, (random_array(weights, rng), weights), output=result)
+
+
+def nest_of(network):
+    network.infer_shapes()
+    (layer,) = network.layers_of(layers.FullyConnected)
+    return list(nests_of(lower(layer, AVX2.machine(exact=False)).kernels, AVX2, threads=1))[-1]
+
+
+@pytest.mark.parametrize(("rows", "tile"), [(1, (1, 4)), (2, (2, 2)), (3, (3, 2)), (6, (6, 1)), (600, (6, 1))])
+def test_the_rows_choose_the_tile_but_not_the_layout(rows, tile):
+    plan = nest_of(dense(rows)).plan
+    assert (plan.body.rows, plan.strip) == tile
+    assert plan.layout == Layout(True, ann.DataType.FLOAT32, (), (), depth=(2,), step=1, panel=16, lanes=8)
+
+
+def test_the_plan_is_part_of_the_key_and_the_weights_are_not():
+    first, second = nest_of(dense(6)), nest_of(dense(6))
+    assert first.plan == second.plan
+    assert first.signature == second.signature != replace(first, plan=replace(first.plan, block=7)).signature
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize("columns", [33, 100, 131, 250])
+def test_strips_of_panels_cover_any_number_of_columns(columns, dtype):
+    for rows in (1, 2, 3, 9):
+        assert_matches_reference(dense(rows, columns, 601, dtype), steps=0, exact=True)
