@@ -1,6 +1,6 @@
 """Arm NN's .armnn format, in both directions.
 
-`schema` describes the tables and `codec` turns them into bytes; `container` turns them into `nodes`, which are Arm
+`schema` describes the tables; `container` turns them into `nodes`, which are Arm
 NN's layers; `reading` and `writing` map those to and from ours; `extension` holds what they cannot say;
 `checksum` guards the whole file.
 """

@@ -7,14 +7,14 @@ import warnings
 
 from armnn_py.atomic import write_file
 from armnn_py.errors import ArgumentError, FormatError, GraphError, UnsupportedError
+from armnn_py.flatbuffer import Piece, Table, encode
 from armnn_py.graph import INetwork
 from armnn_py.graph.network import checked_network
 from armnn_py.serializer.checksum import verify, with_checksum, with_note
-from armnn_py.serializer.codec import Decoder, Piece, encode
 from armnn_py.serializer.container import read_nodes, write_nodes
 from armnn_py.serializer.extension import encode_with_extension, read_extension
 from armnn_py.serializer.reading import build_network
-from armnn_py.serializer.schema import IDENTIFIER
+from armnn_py.serializer.schema import SCHEMA
 
 _REASONS_SHOWN = 3
 
@@ -25,7 +25,16 @@ class ExtensionWarning(UserWarning):
 
 def looks_like_armnn(content: bytes) -> bool:
     """Arm NN's own writers leave the file identifier out, so the look of the root table counts too."""
-    return content[4:8] == IDENTIFIER or Decoder(content).has_plausible_root()
+    return content[4:8] == SCHEMA.identifier or _has_plausible_root(content)
+
+
+def _has_plausible_root(content: bytes) -> bool:
+    """Whether the file starts with an aligned table that has a list of layers."""
+    try:
+        root = Table(SCHEMA, content)
+    except FormatError:
+        return False
+    return root.position % 4 == 0 and root.locate("layers") - root.position in range(4, 64, 4)
 
 
 def deserialize(content: bytes) -> INetwork:
@@ -36,11 +45,11 @@ def deserialize(content: bytes) -> INetwork:
     if not looks_like_armnn(content):
         raise FormatError("this is not a .armnn file")
     verify(content)
-    decoder = Decoder(content)
-    if (extension := decoder.root_field("extension")) is not None:
+    root = Table(SCHEMA, content)
+    if (extension := root["extension"]) is not None:
         return read_extension(extension, content)
     try:
-        return build_network(read_nodes(decoder))
+        return build_network(read_nodes(root))
     except GraphError as error:
         raise FormatError(str(error)) from None
 
@@ -81,7 +90,7 @@ def _pieces(network: INetwork, release: str | None, strict: bool) -> list[Piece]
         message = f"Arm NN {target.name} reads the network, but cannot run it: {_listed(translation.idle)}"
         warnings.warn(message, ExtensionWarning, stacklevel=3)
     graph = write_nodes(translation.nodes, old=target.weights_in_layer)
-    return with_checksum(with_note(encode(graph)) if strict else encode_with_extension(graph, network))
+    return with_checksum(with_note(encode(SCHEMA, graph)) if strict else encode_with_extension(graph, network))
 
 
 def _needed(network: INetwork) -> INetwork:

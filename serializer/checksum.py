@@ -9,7 +9,7 @@ import struct
 import zlib
 
 from armnn_py.errors import FormatError
-from armnn_py.serializer.codec import Piece
+from armnn_py.flatbuffer import Piece
 
 _MARK = b"CRC-32 after"
 _START = struct.Struct("<I4s")

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from functools import cache
 
 from armnn_py.errors import FormatError, GraphError
+from armnn_py.flatbuffer import Table
 from armnn_py.graph import Constant, TensorInfo
-from armnn_py.serializer.codec import Decoder
 from armnn_py.serializer.nodes import Link, Node
 from armnn_py.serializer.schema import BINDABLE, LAYER_TYPES, TABLES, Record, completed
 from armnn_py.serializer.tensors import read_constant, read_data, read_info, write_data, write_info
@@ -16,22 +16,25 @@ from armnn_py.serializer.tensors import read_constant, read_data, read_info, wri
 _DEPTHWISE = "DepthwiseConvolution2d"
 
 
-def read_nodes(decoder: Decoder) -> list[Node]:
-    versions = completed("FeatureCompatibilityVersions", decoder.root_field("featureVersions"))
+def read_nodes(root: Table) -> list[Node]:
+    versions = completed("FeatureCompatibilityVersions", root["featureVersions"])
     for feature, version in versions.items():
         if version > 1:
             raise FormatError(f"the file has {feature} {version}, which is newer than any known Arm NN's")
-    layers = decoder.root_field("layers")
-    if layers is None or not all(entry["layer"] for entry in layers):
+    layers = [entry["layer"] for entry in root["layers"]]
+    if not root.locate("layers") or any(table is None for table in layers):
         raise FormatError("the .armnn file is damaged: a layer is missing")
-    tables = {Node(kind, ""): table for kind, table in (entry["layer"] for entry in layers)}
+    if unknown := [table.kind for table in layers if table.kind not in LAYER_TYPES]:
+        raise FormatError(f"the .armnn file is damaged, or newer than this reader: there is no {unknown[0]}")
+    tables = {Node(table.kind, ""): table for table in layers}
     bases = {node: _read_base(node, table) for node, table in tables.items()}
     by_index = {base["index"]: node for node, base in bases.items()}
     if len(by_index) != len(bases):
         raise FormatError("the .armnn file is damaged: two layers have the same index")
+    results = {node: base["outputSlots"] for node, base in bases.items()}
     for node, base in bases.items():
         with _naming(node):
-            node.inputs = [_read_link(slot, by_index, bases) for slot in _in_order(base["inputSlots"])]
+            node.inputs = [_read_link(slot, by_index, results) for slot in _in_order(base["inputSlots"])]
     # A Constant layer's own tensor says what it gives, so its slot need not be read.
     old_weights = set() if versions["weightsLayoutScheme"] else {_weights_holder(node) for node in tables}
     for node, table in tables.items():
@@ -40,8 +43,8 @@ def read_nodes(decoder: Decoder) -> list[Node]:
             if node.kind == "Constant" and "input" in node.constants:
                 node.outputs = [node.constants["input"].info]
             else:
-                node.outputs = [read_info(slot["tensorInfo"]) for slot in _in_order(bases[node]["outputSlots"])]
-    unlisted = _unlisted(decoder, by_index, versions["bindingIdsScheme"])
+                node.outputs = [read_info(slot["tensorInfo"]) for slot in _in_order(results[node])]
+    unlisted = _unlisted(root, by_index, versions["bindingIdsScheme"])
     return [node for node in tables if node not in unlisted]
 
 
@@ -53,31 +56,31 @@ def _naming(node: Node) -> Iterator[None]:
         raise FormatError(f"{node}: {error}") from None
 
 
-def _read_base(node: Node, table: Record) -> Record:
-    base: Record | None = table["base"]
+def _read_base(node: Node, table: Table) -> Table:
+    base: Table | None = table["base"]
     if base is not None and node.kind in BINDABLE:
         node.binding_id, base = base["layerBindingId"], base["base"]
     if base is None:
         raise FormatError(f"the .armnn file is damaged: a {node.kind} layer has no base table")
-    node.name = base["layerName"] or ""
+    node.name = base["layerName"]
     return base
 
 
-def _in_order(slots: list[Record] | None) -> list[Record]:
-    ordered = sorted(slots or (), key=lambda slot: slot["index"])
+def _in_order(slots: Sequence[Table]) -> list[Table]:
+    ordered = sorted(slots, key=lambda slot: slot["index"])
     if (indices := [slot["index"] for slot in ordered]) != list(range(len(ordered))):
         raise FormatError(f"its slots are numbered {indices}")
     return ordered
 
 
-def _read_link(slot: Record, by_index: dict[int, Node], bases: dict[Node, Record]) -> Link:
-    if slot["connection"] is None:
+def _read_link(slot: Table, by_index: dict[int, Node], results: dict[Node, Sequence[Table]]) -> Link:
+    if (connection := slot["connection"]) is None:
         raise FormatError(f"input {slot['index']} is not connected")
-    index, output = slot["connection"]
+    index, output = connection
     if index not in by_index:
         raise FormatError(f"input {slot['index']} reads layer {index}, which the file does not have")
     producer = by_index[index]
-    if output >= len(bases[producer]["outputSlots"] or ()):
+    if output >= len(results[producer]):
         raise FormatError(f"input {slot['index']} reads output {output} of {producer}, which has no such output")
     return Link(producer, output, read_info(slot["overriddenTensorInfo"]) if slot["isOverridden"] else None)
 
@@ -89,7 +92,7 @@ def _weights_holder(node: Node) -> Node | None:
     return node.inputs[1].node if len(node.inputs) > 1 and node.inputs[1].node.kind == "Constant" else node
 
 
-def _read_contents(node: Node, table: Record, has_old_weights: bool) -> None:
+def _read_contents(node: Node, table: Table, has_old_weights: bool) -> None:
     node.descriptor = completed(f"{node.kind}Descriptor", table.get("descriptor"))
     node.old_depthwise_layout = has_old_weights and len(node.inputs) > 1
     held = table.get("inputParams") or {name: table[name] for name in _held_tensors(node.kind)}
@@ -104,21 +107,21 @@ def _held_tensors(kind: str) -> list[str]:
     return [field.name for field in TABLES[kind] if field.type == "ConstTensor"]
 
 
-def _read_old_depthwise_weights(tensor: Record) -> Constant:
+def _read_old_depthwise_weights(tensor: Table) -> Constant:
     """[M, I, H, W] as [1, H, W, I * M]. Scales along an axis are in the new order already."""
     old = tensor["info"] and tensor["info"]["dimensions"]
     if not old or len(old) != 4:
-        raise FormatError(f"depthwise weights have four dimensions, not {old}")
-    info = read_info(tensor["info"] | {"dimensions": [1, *old[2:], old[0] * old[1]], "quantizationDim": 3})
+        raise FormatError(f"depthwise weights have four dimensions, not {list(old or ())}")
+    info = read_info({**tensor["info"], "dimensions": [1, *old[2:], old[0] * old[1]], "quantizationDim": 3})
     values = read_data(tensor, info.dtype, tuple(old)).transpose(2, 3, 1, 0).copy()
     return Constant(info.as_constant(), values.reshape(info.static_shape))
 
 
-def _unlisted(decoder: Decoder, by_index: dict[int, Node], scheme: int) -> set[Node]:
+def _unlisted(root: Table, by_index: dict[int, Node], scheme: int) -> set[Node]:
     """The Input and Output layers that the id lists leave out. Arm NN never creates them."""
     unlisted: set[Node] = set()
     for kind in BINDABLE:
-        listed = set(decoder.root_field(f"{kind.lower()}Ids") or ())
+        listed = set(root[f"{kind.lower()}Ids"])
         ids = {node: node.binding_id if scheme else index for index, node in by_index.items() if node.kind == kind}
         if unknown := listed - set(ids.values()):
             raise FormatError(f"the file lists {kind.lower()} {min(unknown)}, but has no such {kind} layer")

@@ -10,7 +10,7 @@ import json
 import math
 import typing
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
@@ -20,11 +20,11 @@ import numpy as np
 
 from armnn_py import layers  # noqa: F401  (defines the built-in descriptors)
 from armnn_py.errors import FormatError, GraphError, UnsupportedError
+from armnn_py.flatbuffer import Piece, Record, Table, encode
 from armnn_py.graph import Array, DataType, Descriptor, INetwork, Layer, Origin, Quantization, TensorInfo
 from armnn_py.serializer.checksum import with_note
-from armnn_py.serializer.codec import Piece, encode
 from armnn_py.serializer.inference import infer_types
-from armnn_py.serializer.schema import Record
+from armnn_py.serializer.schema import SCHEMA
 from armnn_py.serializer.tensors import read_data, write_data
 
 VERSION = 1
@@ -40,20 +40,20 @@ def encode_with_extension(graph: Record, network: INetwork) -> list[Piece]:
         "arrays": [{"data": write_data(array)} for array in describer.arrays],
         "seal": seal,
     }
-    pieces = with_note(encode(graph | {"extension": extension}))
+    pieces = with_note(encode(SCHEMA, graph | {"extension": extension}))
     # The last piece is a view of `seal`. It ties the description to the graph that it was written with.
     seal[:] = len(pieces[0]), zlib.crc32(pieces[0])
     return pieces
 
 
-def read_extension(extension: Record, content: bytes) -> INetwork:
+def read_extension(extension: Table, content: bytes) -> INetwork:
     if extension["version"] > VERSION:
         raise FormatError(
             f"the file has version {extension['version']} of the armnn-py extension, and this release reads up to "
             f"version {VERSION}; upgrade armnn-py"
         )
     seal = extension["seal"]
-    if seal is None or len(seal) != 2 or zlib.crc32(memoryview(content)[: seal[0]]) != seal[1]:
+    if len(seal) != 2 or zlib.crc32(memoryview(content)[: seal[0]]) != seal[1]:
         raise FormatError("the .armnn file is damaged: its tables do not match their checksum")
     try:
         return _Builder(json.loads(extension["document"]), extension["arrays"]).networks[-1]
@@ -184,7 +184,7 @@ def _origins(origins: tuple[Origin, ...]) -> Record:
 class _Builder:
     """The inverse of `_Describer`. A network can refer only to those before it."""
 
-    def __init__(self, document: Record, arrays: list[Record]) -> None:
+    def __init__(self, document: Record, arrays: Sequence[Table]) -> None:
         self._arrays = arrays
         self._kinds: dict[str, type] = {type_name(kind): kind for kind in descriptor_types()}
         self._tensors = [

@@ -1,21 +1,14 @@
-"""The tables of the .armnn format, described once. Reading and writing both follow this description.
-
-A table is its fields in slot order, each `name:type` or `name:type=default`. `[T]` is a vector, `a,b:T` are two
-fields of one type, and a union takes two slots. An enum's members are numbered from 0, a union's from 1.
-"""
+"""The tables of the .armnn format, described once. Reading and writing both follow this description."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any
 
 from armnn_py.errors import UnsupportedError
-
-Record: TypeAlias = dict[str, Any]
-"""A table's fields by name. An enum is its member's name, a union (member, record), and an absent offset None."""
-
-IDENTIFIER = b"ARMN"
+from armnn_py.flatbuffer import Record as Record
+from armnn_py.flatbuffer import Schema
 
 _ENUMS = {
     "ActivationFunction": "Sigmoid TanH Linear ReLu BoundedReLu SoftReLu LeakyReLu Abs Sqrt Square Elu HardSwish Gelu",
@@ -190,39 +183,7 @@ BINDABLE = ("Input", "Output")
 LAYER_TYPES = {kind: number for kind, (number, _, _) in _LAYERS.items()}
 ENUMS = {name: tuple(members.split()) for name, members in _ENUMS.items()}
 UNIONS = {"Layer": tuple(_LAYERS), "ConstTensorData": ("ByteData", "ShortData", "IntData", "LongData")}
-SCALARS = {"bool": "?", "byte": "i1", "short": "<i2", "int": "<i4", "uint": "<u4", "long": "<i8", "float": "<f4"}
-"""The NumPy type of each."""
 _RANGES = {"int": (-(2**31), 2**31 - 1), "uint": (0, 2**32 - 1), "float": (-3.4028235e38, 3.4028235e38)}
-
-
-@dataclass(frozen=True)
-class Field:
-    name: str
-    slot: int
-    type: str
-    is_vector: bool
-    default: Any
-    """What an absent field reads as."""
-
-
-def _fields(text: str) -> tuple[Field, ...]:
-    fields, slot = [], 0
-    for word in text.split():
-        if word.startswith("@"):
-            slot = int(word[1:])
-            continue
-        names, declared = word.split(":")
-        spelled, _, default = declared.partition("=")
-        for name in names.split(","):
-            fields.append(Field(name, slot, spelled.strip("[]"), spelled[0] == "[", _default(spelled, default or "0")))
-            slot += 2 if spelled in UNIONS else 1
-    return tuple(fields)
-
-
-def _default(spelled: str, text: str) -> Any:
-    if spelled in ENUMS:
-        return ENUMS[spelled][int(text)]
-    return {"bool": bool, "float": float}.get(spelled, int)(float(text)) if spelled in SCALARS else None
 
 
 def _layer_table(kind: str, descriptor: str, further: str) -> str:
@@ -230,20 +191,27 @@ def _layer_table(kind: str, descriptor: str, further: str) -> str:
     return f"{base} descriptor:{kind}Descriptor {further}" if descriptor else f"{base} {further}"
 
 
-TABLES: dict[str, tuple[Field, ...]] = {
-    **{name: _fields(text) for name, text in _TABLES.items()},
-    **{f"{kind}Descriptor": _fields(descriptor) for kind, (_, descriptor, _) in _LAYERS.items()},
-    **{kind: _fields(_layer_table(kind, descriptor, further)) for kind, (_, descriptor, further) in _LAYERS.items()},
-}
+SCHEMA = Schema(
+    ".armnn",
+    b"ARMN",
+    _TABLES
+    | {f"{kind}Descriptor": descriptor for kind, (_, descriptor, _) in _LAYERS.items()}
+    | {kind: _layer_table(kind, descriptor, further) for kind, (_, descriptor, further) in _LAYERS.items()},
+    unions={name: dict(enumerate(members, start=1)) for name, members in UNIONS.items()},
+    enums=ENUMS,
+    structs={"Connection": "II"},
+)
+TABLES = {name: tuple(fields.values()) for name, fields in SCHEMA.tables.items()}
 
 
-def completed(table: str, record: Record | None) -> Record:
+def completed(table: str, record: Mapping[str, Any] | None) -> Record:
     """The record with defaults, empty vectors and empty tables for what it lacks. Real readers crash on absent ones."""
-    whole = {}
+    whole: Record = {}
     for field in TABLES[table]:
         value = (record or {}).get(field.name)
         if field.is_vector:
-            whole[field.name] = [] if value is None else value
+            items = () if value is None else value
+            whole[field.name] = list(items) if field.codes else [completed(field.type, item) for item in items]
         elif field.type in TABLES:
             whole[field.name] = completed(field.type, value)
         else:

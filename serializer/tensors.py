@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from armnn_py.errors import FormatError, UnsupportedError
+from armnn_py.flatbuffer import Record, Table
 from armnn_py.graph import Array, Constant, DataType, Quantization, Shape, TensorInfo
-from armnn_py.serializer.schema import Record
 
 # Where several stand for one of ours, the last is the one written.
 ELEMENT_TYPES = {
@@ -30,12 +33,12 @@ _UNKNOWN_RANK, _ORDINARY, _SCALAR = range(3)
 _HIGHEST_RANK = 6
 
 
-def read_info(record: Record | None) -> TensorInfo:
+def read_info(record: Mapping[str, Any] | None) -> TensorInfo:
     if record is None:
         raise FormatError("a tensor has no type")
     dtype = ELEMENT_TYPES[record["dataType"]]
-    if dtype.is_integer and record["quantizationScales"]:
-        quantization: Quantization | None = Quantization(record["quantizationScales"], 0, record["quantizationDim"])
+    if dtype.is_integer and (scales := record["quantizationScales"]):
+        quantization: Quantization | None = Quantization(scales, 0, record["quantizationDim"])
     else:
         quantization = per_tensor_quantization(dtype, record["quantizationScale"], record["quantizationOffset"])
     return TensorInfo(_shape(record), dtype, quantization, record["isConstant"])
@@ -47,12 +50,12 @@ def per_tensor_quantization(dtype: DataType, scale: float, offset: int) -> Quant
     return Quantization(scale, offset) if dtype.is_integer and scale not in unquantized else None
 
 
-def _shape(record: Record) -> Shape:
-    dimensions = record["dimensions"] or []
-    if record["dimensionality"] in (_UNKNOWN_RANK, _SCALAR):
-        return None if record["dimensionality"] == _UNKNOWN_RANK else ()
+def _shape(record: Mapping[str, Any]) -> Shape:
+    dimensions, dimensionality = list(record["dimensions"]), record["dimensionality"]
+    if dimensionality in (_UNKNOWN_RANK, _SCALAR):
+        return None if dimensionality == _UNKNOWN_RANK else ()
     known = record["dimensionSpecificity"] or [True] * len(dimensions)
-    if record["dimensionality"] != _ORDINARY or len(known) != len(dimensions):
+    if dimensionality != _ORDINARY or len(known) != len(dimensions):
         raise FormatError(f"a tensor's dimensionality does not fit its dimensions {dimensions}")
     return tuple(extent if is_known else None for extent, is_known in zip(dimensions, known, strict=True))
 
@@ -102,14 +105,14 @@ def write_info(info: TensorInfo) -> Record:
     return record
 
 
-def read_constant(record: Record) -> Constant:
+def read_constant(record: Table) -> Constant:
     info = read_info(record["info"]).as_constant()
     return Constant(info, read_data(record, info.dtype, info.static_shape))
 
 
-def read_data(record: Record, dtype: DataType, shape: tuple[int, ...]) -> Array:
+def read_data(record: Table, dtype: DataType, shape: tuple[int, ...]) -> Array:
     """A `ConstTensor`'s elements, as a read-only view of the file if they lie aligned."""
-    words = record["data"] and record["data"][1]["data"]
+    words = data.array("data") if (data := record["data"]) else None
     expected = TensorInfo(shape, dtype)
     if words is None or words.nbytes != expected.nbytes:
         found = 0 if words is None else words.nbytes

@@ -6,9 +6,10 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from armnn_py.backends import Backend
-from armnn_py.converters.tflite.flatbuffer import Table
 from armnn_py.converters.tflite.model import Model as TfliteModel
+from armnn_py.converters.tflite.schema import CONVERSION_METADATA
 from armnn_py.errors import Error
+from armnn_py.flatbuffer import Table
 from armnn_py.graph import INetwork
 from armnn_py.lite.delegates import Delegate
 from armnn_py.lite.errors import BackendError
@@ -87,8 +88,8 @@ class Engine:
 
 def _settings(source: TfliteModel) -> TelemetrySettings:
     metadata = source.metadata("CONVERSION_METADATA")
-    conversion_options = Table(metadata).table(1) if metadata else None
-    modes = () if conversion_options is None else conversion_options.integers(0)
+    conversion_options = Table(CONVERSION_METADATA, metadata)["options"] if metadata else None
+    modes = () if conversion_options is None else conversion_options["model_optimization_modes"]
     quantizations = [
         [
             {"scales": scales.tolist(), "zero_points": zero_points.tolist(), "quantized_dimension": axis}

@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from armnn_py.flatbuffer import Field
 from armnn_py.pyarmnn.enums import CONSTANTS, member_name
 from armnn_py.pyarmnn.errors import ArmNnError, WrongTypeError, check_index, check_type
 from armnn_py.pyarmnn.tensors import TensorShape
-from armnn_py.serializer.schema import ENUMS, LAYER_TYPES, TABLES, Field, Record
+from armnn_py.serializer.schema import ENUMS, LAYER_TYPES, TABLES, Record
 
 
 class PermutationVector:

@@ -9,10 +9,11 @@ import pytest
 
 import armnn_py as ann
 from armnn_py import layers
+from armnn_py.flatbuffer import Table
 from armnn_py.graph import Descriptor
 from armnn_py.serializer import extension
-from armnn_py.serializer.codec import Decoder
 from armnn_py.serializer.container import read_nodes
+from armnn_py.serializer.schema import SCHEMA
 from tests.support.graphs import assert_close, info, one_layer, random_array, run_reference
 from tests.support.random_graphs import DTYPES, random_network
 from tests.support.saved import assert_survives, serialize_quietly
@@ -103,12 +104,12 @@ def test_the_two_descriptions_share_their_weights():
 
 def test_arm_nn_sees_a_stand_in_with_the_same_slots():
     network = one_layer(layers.ElementwiseBinary(layers.BinaryOperation.ATAN2), info((1, 2)), info((3, 1)))
-    node = read_nodes(Decoder(serialize_quietly(network)))[2]
+    node = read_nodes(Table(SCHEMA, serialize_quietly(network)))[2]
     assert (node.kind, node.name, len(node.inputs), node.outputs) == ("StandIn", "layer", 2, [info((3, 2))])
 
 
 def test_a_strict_file_has_no_extension():
-    assert Decoder(ann.serialize(one_layer(layers.Softmax(), info((2,))), strict=True)).root_field("extension") is None
+    assert Table(SCHEMA, ann.serialize(one_layer(layers.Softmax(), info((2,))), strict=True))["extension"] is None
 
 
 def test_a_plug_ins_layer_survives():

@@ -5,10 +5,11 @@ import pytest
 
 import armnn_py as ann
 from armnn_py import layers
+from armnn_py.flatbuffer import encode
 from armnn_py.graph import Constant
-from armnn_py.serializer.codec import encode
 from armnn_py.serializer.container import write_nodes
 from armnn_py.serializer.nodes import Link, Node
+from armnn_py.serializer.schema import SCHEMA
 from armnn_py.serializer.tensors import write_data, write_info
 from tests.support.graphs import assert_close, info, one_layer, run_reference
 
@@ -33,7 +34,7 @@ def graph_of(kind, descriptor, inputs, results, **constants):
 
 
 def load(graph):
-    return ann.load(b"".join(encode(graph)))
+    return ann.load(b"".join(encode(SCHEMA, graph)))
 
 
 def assert_read(kind, descriptor, inputs, results, **constants):

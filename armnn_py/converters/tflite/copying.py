@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from armnn_py.converters.tflite.model import ABSENT
 from armnn_py.converters.tflite.node import Node
-from armnn_py.converters.tflite.schema import names
+from armnn_py.converters.tflite.schema import OPERATORS
 from armnn_py.converters.tflite.scope import reinterpreted
 from armnn_py.graph import OutputSlot, TensorInfo
 
@@ -44,7 +44,7 @@ def without_wide_scales(node: Node) -> Node:
         node.subgraph.tensors[index] for index in (*node.operator.inputs, *node.operator.outputs) if index != ABSENT
     )
     scaled = {tensor.type_name for tensor in tensors if "INT" in tensor.type_name and tensor.affine_parameters[0].any()}
-    if not scaled or not scaled <= _WIDE or node.operator.name not in {*names("BuiltinOperator").values()} - _SCALING:
+    if not scaled or not scaled <= _WIDE or node.operator.name not in {*OPERATORS.values()} - _SCALING:
         return node
     values = [_unscaled(value) if isinstance(value, OutputSlot) else value for value in node.values]
     return replace(node, values=values, ignores_scales=True)

@@ -1,21 +1,40 @@
-"""A .tflite file as checked records. The numbers of the fields are their positions in the schema's tables."""
+"""A .tflite file as checked records."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from armnn_py.converters.tflite.flatbuffer import DAMAGED, Table
-from armnn_py.converters.tflite.schema import Options, builtin_name
+from armnn_py.converters.tflite.schema import OPERATORS, SCHEMA
 from armnn_py.converters.tflite.tensors import Tensor
 from armnn_py.errors import FormatError
+from armnn_py.flatbuffer import Table
 
 ABSENT = -1
 """The tensor index of an optional input that is left out."""
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Options:
+    """An operator's options, by the schema's names: `options["stride_w"]`."""
+
+    table: Table | None
+
+    def __getitem__(self, name: str) -> Any:
+        if (value := self.get(name, None)) is None:
+            raise FormatError(f"the option '{name}' is missing")
+        return value
+
+    def get(self, name: str, default: Any) -> Any:
+        """The field, or `default` where the operator has none or it is an empty vector. A vector comes as a list."""
+        value = None if self.table is None else self.table.get(name)
+        if value is None or value == ():
+            return default
+        return list(value) if isinstance(value, tuple) else value
 
 
 @dataclass(frozen=True)
@@ -31,8 +50,9 @@ class Operator:
     table: Table
 
     def require_known(self) -> None:
-        self.table.require_known(14, "its Operator table")
-        self.options.require_known()
+        self.table.require_known("its Operator table")
+        if (options := self.options.table) is not None:
+            options.require_known(f"its {options.kind}")
 
 
 @dataclass(frozen=True)
@@ -59,16 +79,16 @@ class Signature:
 
 class Model:
     def __init__(self, content: bytes) -> None:
-        if content[4:8] != b"TFL3":
+        if content[4:8] != SCHEMA.identifier:
             raise FormatError("this is not a TFLite model: it lacks the identifier TFL3")
         self._content = memoryview(content)
-        self._root = Table(content)
-        self._operator_names = list(map(_operator_name, self._root.tables(1)))
-        self._buffers = list(map(self._buffer, self._root.tables(4)))
-        self.subgraphs = [self._subgraph(*each) for each in enumerate(self._root.tables(2))]
+        self._root = Table(SCHEMA, content)
+        self._operator_names = list(map(_operator_name, self._root["operator_codes"]))
+        self._buffers = list(map(self._buffer, self._root["buffers"]))
+        self.subgraphs = [self._subgraph(*each) for each in enumerate(self._root["subgraphs"])]
         if not self.subgraphs:
             raise FormatError("the TFLite model has no subgraph")
-        self.signatures = {table.text(2): self._signature(table) for table in self._root.tables(7)}
+        self.signatures = {table["signature_key"]: self._signature(table) for table in self._root["signature_defs"]}
 
     def subgraph(self, index: int) -> Subgraph:
         return _pick(self.subgraphs, index, "subgraph")
@@ -81,31 +101,29 @@ class Model:
         return twin
 
     def metadata(self, name: str) -> bytes | None:
-        entries = {table.text(0): table.scalar(1, "I") for table in self._root.tables(6)}
+        entries = {table["name"]: table["buffer"] for table in self._root["metadata"]}
         return bytes(_pick(self._buffers, entries[name], "buffer") or b"") if name in entries else None
 
     def _buffer(self, table: Table) -> memoryview | None:
-        table.require_known(3, "a Buffer table")
-        start, size = table.span(0)
-        return self._content[start : start + size] if size else self._appended(table, 1)
+        table.require_known("a Buffer table")
+        return table.array("data").data or self._appended(table["offset"], table["size"])
 
-    def _appended(self, table: Table, field: int) -> memoryview | None:
+    def _appended(self, start: int, size: int) -> memoryview | None:
         """The bytes that a large model keeps after the flatbuffer. An offset of 1 is the writer's placeholder."""
-        start, size = table.scalar(field, "Q"), table.scalar(field + 1, "Q")
         if start <= 1 or not size:
             return None
         if start + size > len(self._content):
-            raise FormatError(f"{DAMAGED}: {size} bytes at offset {start} run past its {len(self._content)} bytes")
+            raise SCHEMA.damaged(f"{size} bytes at offset {start} run past its {len(self._content)} bytes")
         return self._content[start : start + size]
 
     def _subgraph(self, index: int, table: Table) -> Subgraph:
         tensors: list[Tensor] = []
-        for tensor in table.tables(0):
-            buffer = tensor.scalar(2, "I")
+        for tensor in table["tensors"]:
+            buffer = tensor["buffer"]
             data = _pick(self._buffers, buffer, "buffer") if buffer else None
             tensors.append(Tensor(tensor, len(tensors), data, tensors))
-        operators = [self._operator(*each) for each in enumerate(table.tables(3))]
-        subgraph = Subgraph(index, tensors, operators, table.integers(1), table.integers(2))
+        operators = [self._operator(*each) for each in enumerate(table["operators"])]
+        subgraph = Subgraph(index, tensors, operators, table["inputs"], table["outputs"])
         mentioned = {*subgraph.inputs, *subgraph.outputs}
         for operator in operators:
             mentioned.update(set(operator.inputs) - {ABSENT}, operator.outputs, operator.intermediates)
@@ -114,23 +132,24 @@ class Model:
         return subgraph
 
     def _operator(self, index: int, table: Table) -> Operator:
-        union, field = ("BuiltinOptions2", 11) if table.scalar(11, "B") else ("BuiltinOptions", 3)
+        newer_options = table["builtin_options2"]
+        appended = self._appended(table["large_custom_options_offset"], table["large_custom_options_size"])
         return Operator(
             index,
-            name=_pick(self._operator_names, table.scalar(0, "I"), "operator code"),
-            inputs=table.integers(1),
-            outputs=table.integers(2),
-            intermediates=table.integers(8),
-            options=Options(union, table.scalar(field, "B"), table.table(field + 1)),
-            custom_options=bytes(self._appended(table, 9) or table.blob(5)),
+            name=_pick(self._operator_names, table["opcode_index"], "operator code"),
+            inputs=table["inputs"],
+            outputs=table["outputs"],
+            intermediates=table["intermediates"],
+            options=Options(table["builtin_options"] if newer_options is None else newer_options),
+            custom_options=bytes(appended or table["custom_options"]),
             table=table,
         )
 
     def _signature(self, table: Table) -> Signature:
-        subgraph = self.subgraph(table.scalar(4, "I"))
+        subgraph = self.subgraph(table["subgraph_index"])
         inputs, outputs = (
-            {entry.text(0): _pick(subgraph.tensors, entry.scalar(1, "I"), "tensor").index for entry in entries}
-            for entries in (table.tables(0), table.tables(1))
+            {entry["name"]: _pick(subgraph.tensors, entry["tensor_index"], "tensor").index for entry in entries}
+            for entries in (table["inputs"], table["outputs"])
         )
         return Signature(subgraph, inputs, outputs)
 
@@ -142,7 +161,8 @@ def _pick(items: Sequence[T], index: int, what: str) -> T:
 
 
 def _operator_name(code: Table) -> str:
-    code.require_known(4, "an OperatorCode table")
+    code.require_known("an OperatorCode table")
     # Old files set only the 8-bit field, and new ones cap it at 127.
-    name = builtin_name(max(code.scalar(0, "b"), code.scalar(3, "i")))
-    return code.text(1) or name if name == "CUSTOM" else name
+    number = max(code["deprecated_builtin_code"], code["builtin_code"])
+    name = OPERATORS.get(number, f"builtin {number}")
+    return code["custom_code"] or name if name == "CUSTOM" else name

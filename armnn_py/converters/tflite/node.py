@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from armnn_py.converters.conversion_data import FUSED_CLAMPS, ConversionData
-from armnn_py.converters.tflite.model import ABSENT, Operator, Subgraph
-from armnn_py.converters.tflite.schema import Options
+from armnn_py.converters.tflite.model import ABSENT, Operator, Options, Subgraph
 from armnn_py.converters.tflite.scope import Scope, Value
 from armnn_py.converters.tflite.tensors import Tensor
 from armnn_py.errors import ArgumentError, FormatError, UnsupportedError

@@ -10,19 +10,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from armnn_py.converters.tflite.flatbuffer import Table
+from armnn_py.converters.tflite.schema import TENSOR_TYPES
 from armnn_py.errors import FormatError, GraphError, UnsupportedError
+from armnn_py.flatbuffer import Table
 from armnn_py.forking import cached_property
 from armnn_py.graph import Array, DataType, DimensionMetadata, Quantization, Sparsity, TensorInfo
 
-_TYPE_NAMES = (
-    *("FLOAT32", "FLOAT16", "INT32", "UINT8", "INT64", "STRING", "BOOL", "INT16", "COMPLEX64", "INT8", "FLOAT64"),
-    *("COMPLEX128", "UINT64", "RESOURCE", "VARIANT", "UINT32", "UINT16", "INT4", "BFLOAT16", "INT2", "UINT4"),
-    *("FLOAT8_E4M3FN", "FLOAT8_E5M2"),
-)
-_BLOCKWISE = 2
 _DENSE, _COMPRESSED = 0, 1
-_INDEX_TYPES = {1: "<i4", 2: "<u2", 3: "u1"}
 
 
 def _unpack(data: Array, bits: int, dtype: type) -> Array:
@@ -52,16 +46,16 @@ class Tensor:
 
     def __init__(self, table: Table, index: int, data: memoryview | None, siblings: Sequence[Tensor]) -> None:
         self._table, self._siblings = table, siblings
-        self._quantization = table.table(4)
+        self._quantization: Table | None = table["quantization"]
         self.index = index
-        self.name = table.text(3)
-        code = table.scalar(1, "B")
-        self.type_name = _TYPE_NAMES[code] if code < len(_TYPE_NAMES) else f"number {code}"
-        self.shape = table.integers(0)
+        self.name: str = table["name"]
+        code = table["type"]
+        self.type_name = TENSOR_TYPES.get(code, f"number {code}")
+        self.shape: tuple[int, ...] = table["shape"]
         """The extents that the file was written with."""
-        self.shape_signature = table.integers(7) or self.shape
+        self.shape_signature: tuple[int, ...] = table["shape_signature"] or self.shape
         """The same, with -1 for those that may change."""
-        self.is_variable = bool(table.scalar(5, "B"))
+        self.is_variable: bool = table["is_variable"]
         self.data = data
         """A constant's bytes."""
 
@@ -81,11 +75,11 @@ class Tensor:
     @cached_property
     def info(self) -> TensorInfo:
         """The type in the graph. There, a string is a number that stands for it, and blockwise weights are real."""
-        if self._table.scalar(10, "I"):
+        if self._table["external_buffer"]:
             raise UnsupportedError(f"{self} keeps its values in another file")
-        self._table.require_known(11, str(self))
+        self._table.require_known(str(self))
         if self._quantization is not None:
-            self._quantization.require_known(7, f"the quantization of {self}")
+            self._quantization.require_known(f"the quantization of {self}")
         fixed = self.data is not None or self.is_variable
         shape = self.shape if fixed else [None if extent == -1 else extent for extent in self.shape_signature]
         try:
@@ -110,7 +104,7 @@ class Tensor:
         table = self._quantization
         if table is None:
             return np.zeros(0, np.float32), np.zeros(0, np.int64), 0
-        return table.array(2, "<f4"), table.array(3, "<i8"), table.scalar(6, "i")
+        return table.array("scale"), table.array("zero_point"), table["quantized_dimension"]
 
     def _affine(self) -> Quantization | None:
         if not self.dtype.is_integer:
@@ -126,50 +120,48 @@ class Tensor:
 
     @cached_property
     def _blocks(self) -> Table | None:
-        kind = 0 if self._quantization is None else self._quantization.scalar(4, "B")
-        if self._quantization is None or not kind:
+        details: Table | None = self._quantization and self._quantization["details"]
+        if details is None:
             return None
-        if kind != _BLOCKWISE or self.data is None:
+        if details.kind != "BlockwiseQuantization" or self.data is None:
             raise UnsupportedError(f"{self}: only affine quantization, and blockwise for constants, is supported")
-        if (blocks := self._quantization.table(5)) is not None:
-            blocks.require_known(4, f"the blockwise quantization of {self}")
-        return blocks
+        details.require_known(f"the blockwise quantization of {self}")
+        return details
 
     @property
     def block_size(self) -> int:
         """0 unless the quantization is blockwise."""
-        return 0 if self._blocks is None else self._blocks.scalar(2, "i")
+        return 0 if self._blocks is None else self._blocks["block_size"]
 
     @cached_property
     def sparsity(self) -> Sparsity | None:
-        table = self._table.table(6)
+        table = self._table["sparsity"]
         if table is None:
             return None
-        table.require_known(3, f"the sparsity of {self}")
-        levels = list(map(self._level, table.tables(2)))
+        table.require_known(f"the sparsity of {self}")
+        levels = list(map(self._level, table["dim_metadata"]))
         try:
-            return Sparsity(table.integers(0), table.integers(1), levels)
+            return Sparsity(table["traversal_order"], table["block_map"], levels)
         except GraphError as error:
             raise FormatError(f"{self}: {error}") from None
 
     @property
     def states_block_map(self) -> bool:
         """Files without blocks give an empty map or none, and LiteRT's details tell the two apart."""
-        return (table := self._table.table(6)) is not None and table.has(1)
+        return (table := self._table["sparsity"]) is not None and bool(table.locate("block_map"))
 
     def _level(self, level: Table) -> DimensionMetadata:
-        level.require_known(6, f"a dimension of {self}")
-        if (kind := level.scalar(0, "B")) not in (_DENSE, _COMPRESSED):
+        level.require_known(f"a dimension of {self}")
+        if (kind := level["format"]) not in (_DENSE, _COMPRESSED):
             raise UnsupportedError(f"{self}: dimensions of format {kind} are not supported")
         if kind == _DENSE:
-            return DimensionMetadata(level.scalar(1, "i"))
-        return DimensionMetadata(None, self._indices(level, 2), self._indices(level, 4))
+            return DimensionMetadata(level["dense_size"])
+        return DimensionMetadata(None, self._indices(level["array_segments"]), self._indices(level["array_indices"]))
 
-    def _indices(self, level: Table, field: int) -> Array:
-        dtype, vector = _INDEX_TYPES.get(level.scalar(field, "B")), level.table(field + 1)
-        if dtype is None or vector is None:
+    def _indices(self, vector: Table | None) -> Array:
+        if not vector:
             raise FormatError(f"{self}: a compressed dimension lacks its segments or indices")
-        return vector.array(0, dtype).astype(np.int32)
+        return vector.array("values").astype(np.int32)
 
     def values(self) -> Array:
         """A constant's elements in the type of `info`; of a sparse one, those that are stored."""
@@ -191,7 +183,7 @@ class Tensor:
 
     def _dequantized(self, blocks: Table) -> Array:
         """Each block of elements shares a scale and a zero point, which are other tensors and may broadcast."""
-        block_shape = blocks.integers(3) or (*[1] * (len(self.shape) - 1), self.block_size)
+        block_shape = blocks["block_shape"] or (*[1] * (len(self.shape) - 1), self.block_size)
         if len(block_shape) != len(self.shape) or min(block_shape) < 1 or self.sparsity:
             raise FormatError(f"{self}: blocks of {list(block_shape)} do not fit a dense shape {list(self.shape)}")
         real = self.elements().reshape(self.shape).astype(np.float32)
@@ -206,9 +198,9 @@ class Tensor:
                     return np.broadcast_to(values.reshape(shape), grid)[owners]
             raise FormatError(f"{self}: tensor {index} does not hold a number for each of its {grid} blocks")
 
-        if (zero_points := blocks.scalar(1, "i")) >= 0:
+        if (zero_points := blocks["zero_points"]) >= 0:
             real -= spread(zero_points)
-        real *= spread(blocks.scalar(0, "i"))
+        real *= spread(blocks["scales"])
         return real
 
     def strings(self) -> list[bytes]:

@@ -33,14 +33,14 @@ Body: TypeAlias = Callable[[Scope, Sequence[Value]], Sequence[Value]]
 def callees(operator: Operator) -> Sequence[int]:
     """The subgraphs that converting the operator converts too."""
     if operator.name == "STABLEHLO_CASE":
-        return () if operator.options.table is None else operator.options.table.integers(0)
+        return list(operator.options.get("branch_subgraph_indices", []))
     if operator.name == "STABLEHLO_COMPOSITE" and _composite_name(operator) in CONVERTERS:
         return ()
     return [operator.options[name] for name in _CALLEE_OPTIONS.get(operator.name, ())]
 
 
 def _composite_name(operator: Operator) -> str:
-    return bytes(operator.options.get("name", b"")).decode(errors="replace")
+    return str(operator.options.get("name", ""))
 
 
 def _bodies(node: Node) -> list[Body]:

@@ -19,7 +19,6 @@ _POOLINGS = {
     "MAX_POOL_2D": PoolingFunction.MAX,
     "L2_POOL_2D": PoolingFunction.L2,
 }
-_QUANT_SPEC = 5
 
 
 def _sliding(node: Node, axes: str = "hw") -> dict[str, Any]:
@@ -104,7 +103,7 @@ def resize(node: Node) -> OutputSlot:
 @converts("FULLY_CONNECTED")
 def fully_connected(node: Node) -> list[OutputSlot]:
     x, weights, workspace = node.input(0), signed_weights(node, node.input(1)), []
-    if node.options.table is not None and node.options.table.blob(_QUANT_SPEC):
+    if node.options.get("quant_spec", None):
         raise UnsupportedError("it has a quant_spec, which names arithmetic that the file does not describe")
     if (weights_format := node.options.get("weights_format", 0)) not in (0, 1):
         raise UnsupportedError(f"weights format {weights_format} is not supported")

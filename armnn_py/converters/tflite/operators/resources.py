@@ -22,7 +22,7 @@ def densify(node: Node) -> OutputSlot:
 
 @converts("VAR_HANDLE")
 def var_handle(node: Node) -> str:
-    container, name = (node.options.get(field, b"").decode(errors="replace") for field in ("container", "shared_name"))
+    container, name = (node.options.get(field, "") for field in ("container", "shared_name"))
     return f"{container}:{name}" if container else name
 
 
