@@ -1,6 +1,7 @@
 """The suites in ../shared through .armnn files, and published models on the real Arm NN."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import armnn_py as ann
 from tests.support.conformance import conform
 from tests.support.graphs import run_reference
 from tests.support.needs import shared
-from tests.support.real_armnn import RELEASES, run_on_arm_nn
+from tests.support.real_armnn import run_on_arm_nn
 
 TINY_INT8 = ["mlperf_anomaly_int8", "mlperf_kws_int8", "mlperf_resnet8_int8", "mlperf_vww_int8"]
 CLASSIFIERS = [
@@ -47,13 +48,17 @@ def published(name):
 @pytest.mark.parametrize(
     "name", [*TINY_INT8, "mlperf_kws_hybrid", "mlperf_resnet8_float", *CLASSIFIERS, "ssd_mobilenet_v1_uint8"]
 )
+@pytest.mark.filterwarnings("ignore:.*needs to know the whole shape")  # A strict file keeps its unknown batch.
 def test_the_model_needs_no_extension(name):
     network, inputs, _, check = published(name)
     check(run_reference(ann.load(ann.serialize(network, strict=True)), *inputs))
 
 
-@pytest.mark.parametrize("name", [*TINY_INT8, *CLASSIFIERS])
-@pytest.mark.parametrize("release", RELEASES)
+# Arm NN's CpuRef is slow, so only one release runs the large classifiers.
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [*product(["20.08"], TINY_INT8 + CLASSIFIERS), *product(["23.08"], [*TINY_INT8, "mlperf_kws_hybrid"])],
+)
 def test_the_real_arm_nn_runs_the_model(release, name):
     network, inputs, expected, check = published(name)
     check(run_on_arm_nn(ann.serialize(network, release=release), inputs, expected, release))
