@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from armnn_py.errors import GraphError
 from armnn_py.graph.tensor import Array, DataType, Shape, TensorInfo
-from armnn_py.graph.traits import Trait
+from armnn_py.graph.traits import OnRealValues, OwnType, Trait
 
 if TYPE_CHECKING:
     from armnn_py.graph.network import INetwork
@@ -66,7 +66,6 @@ class Descriptor:
     """False for inputs, outputs, constants and state, which no backend is asked to run."""
     opaque: ClassVar[bool] = False
     """True where inference knows nothing of the results, so that their stated shapes hold."""
-    traits: ClassVar[tuple[Trait, ...]] = ()
 
     def __post_init__(self) -> None:
         # People type lists; descriptors are compared and hashed.
@@ -81,8 +80,21 @@ class Descriptor:
     def check_declared(self, *operands: Any) -> None:
         """Raises `GraphError` where the layer would disregard what an operand's type says. Files are not asked."""
 
+    @property
+    def traits(self) -> tuple[Trait, ...]:
+        """What the layer is, for passes, importers and writers to ask. Most layer types assign a tuple."""
+        return ()
+
     def trait(self, kind: type[T]) -> T | None:
-        return next((each for each in self.traits if isinstance(each, kind)), None)
+        for each in self.traits:
+            if isinstance(each, kind):
+                return each
+        return None
+
+    @property
+    def takes_any_type(self) -> bool:
+        """Whether the data and the result can change to another float or quantized type together."""
+        return bool(self.trait(OnRealValues)) and not self.trait(OwnType)
 
     @property
     def output_count(self) -> int:

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeGuard, TypeVar
 
 from armnn_py.errors import GraphError
-from armnn_py.graph.descriptor import Descriptor, Operand, Port
+from armnn_py.graph.descriptor import Descriptor, Operand, Port, T
 from armnn_py.graph.limits import check_limit, check_tensor, limits
 from armnn_py.graph.provenance import HasOrigins, Trail
 from armnn_py.graph.statements import check_statement, fitted_to_range, gives
 from armnn_py.graph.tensor import Array, TensorInfo
 from armnn_py.graph.terminals import Constant
-from armnn_py.graph.traits import Indices
+from armnn_py.graph.traits import Elementwise, Indices, MovesData
 
 if TYPE_CHECKING:
     from armnn_py.graph.network import INetwork
@@ -117,7 +117,7 @@ class InputSlot:
         """The array, if a constant feeds this slot."""
         return None if self.source is None else self.source.value
 
-    def sole_producer(self, kind: type[D] | tuple[type[D], ...]) -> Layer[D] | None:
+    def sole_producer(self, kind: type[D]) -> Layer[D] | None:
         """The layer that feeds this slot, if it is of that kind and nothing else reads the value."""
         if self.source is None or self.source.use_count != 1 or not isinstance(self.source.layer.descriptor, kind):
             return None
@@ -177,6 +177,26 @@ class Layer(HasOrigins, Generic[D]):
     @property
     def sources(self) -> tuple[OutputSlot | None, ...]:
         return tuple([slot.source for slot in self.inputs])
+
+    def trait(self, kind: type[T]) -> T | None:
+        return self.descriptor.trait(kind)
+
+    @property
+    def data_inputs(self) -> tuple[InputSlot, ...]:
+        """Those that hold what the layer works on. The others are weights and parameters."""
+        moves = self.trait(MovesData)
+        return self.inputs if self.trait(Elementwise) or (moves and moves.joins) else self.inputs[:1]
+
+    @property
+    def only_copies(self) -> bool:
+        """Whether the layer has one result, all of whose elements are those of its first input."""
+        moves = self.trait(MovesData)
+        return moves is not None and not (moves.joins or moves.fills) and len(self.outputs) == 1
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The descriptor's fields and the constant inputs, by name."""
+        return vars(self.descriptor) | {slot.name: slot.value for slot in self.inputs if slot.value is not None}
 
     @property
     def is_connected(self) -> bool:
@@ -250,7 +270,7 @@ class Layer(HasOrigins, Generic[D]):
         return f"<{self}>"
 
 
-def is_a(layer: Layer[Any], kind: type[D] | tuple[type[D], ...]) -> TypeGuard[Layer[D]]:
+def is_a(layer: Layer[Any], kind: type[D]) -> TypeGuard[Layer[D]]:
     return isinstance(layer.descriptor, kind)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -18,7 +19,7 @@ from armnn_py.graph.provenance import Origin
 from armnn_py.graph.sparsity import Sparsity
 from armnn_py.graph.statements import handed_on
 from armnn_py.graph.tensor import Array, DataType, Quantization, TensorInfo
-from armnn_py.graph.terminals import Constant, Input, Output, State, StateUpdate
+from armnn_py.graph.terminals import Binding, Constant, Input, Output, State, StateUpdate
 from armnn_py.graph.text import format_network
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class INetwork:
         self._added = self._layer_count = self._nesting = 0
         self.constant_bytes = 0
         """The dense size of the constants, with those of child networks."""
-        self._binding_ids: dict[type[Descriptor], set[int]] = {Input: set(), Output: set()}
+        self._binding_ids: dict[type[Binding], set[int]] = defaultdict(set)
         self._defaults: _DefaultsOfLayers | None = None
 
     @property
@@ -213,7 +214,7 @@ class INetwork:
         share = self._layers.pop(layer)
         self._layer_count -= share.layers
         self.constant_bytes -= share.constant_bytes
-        if isinstance(layer.descriptor, Input | Output):
+        if is_a(layer, Binding):
             self._binding_ids[type(layer.descriptor)].remove(layer.descriptor.binding_id)
 
     def topological_order(self) -> list[Layer[Any]]:
@@ -281,7 +282,7 @@ class INetwork:
         if share is not _PLAIN:
             check_limit("nesting", share.nesting, layer)
             check_limit("memory_bytes", self.constant_bytes + share.constant_bytes, layer)
-        if isinstance(layer.descriptor, Input | Output):
+        if is_a(layer, Binding):
             taken = self._binding_ids[type(layer.descriptor)]
             if layer.descriptor.binding_id in taken:
                 raise GraphError(f"{layer}: binding id {layer.descriptor.binding_id} is taken")
@@ -292,7 +293,7 @@ class INetwork:
         self.constant_bytes += share.constant_bytes
         self._nesting = max(self._nesting, share.nesting)
 
-    def _free_binding_id(self, kind: type[Descriptor]) -> int:
+    def _free_binding_id(self, kind: type[Binding]) -> int:
         return max(self._binding_ids[kind], default=-1) + 1
 
     def _add_operand(self, value: npt.ArrayLike, operand: InputSlot) -> Layer[Any]:

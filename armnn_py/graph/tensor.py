@@ -164,6 +164,11 @@ class TensorInfo:
         return self.shape is not None and None not in self.shape
 
     @property
+    def is_per_axis(self) -> bool:
+        """Whether it has a scale for each index along an axis."""
+        return self.quantization is not None and self.quantization.axis is not None
+
+    @property
     def static_shape(self) -> tuple[int, ...]:
         """The shape, for callers that need all of it."""
         if not self.is_static:

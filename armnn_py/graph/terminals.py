@@ -14,11 +14,17 @@ from armnn_py.graph.tensor import Array, TensorInfo
 
 
 @dataclass(frozen=True)
-class Input(Descriptor):
-    """A tensor that the caller passes. Its type is the `info` of its output slot."""
+class Binding(Descriptor):
+    """An argument or a result of a call."""
 
     binding_id: int
     computes = False
+
+
+@dataclass(frozen=True)
+class Input(Binding):
+    """A tensor that the caller passes. Its type is the `info` of its output slot."""
+
     opaque = True
 
     def infer(self) -> Sequence[TensorInfo]:
@@ -30,20 +36,15 @@ class _Sink(Descriptor):
     """Takes one tensor out of the network."""
 
     computes = False
-
-    @property
-    def output_count(self) -> int:
-        return 0
+    output_count = 0
 
     def infer(self, x: Operand) -> Sequence[TensorInfo]:
         return []
 
 
 @dataclass(frozen=True)
-class Output(_Sink):
+class Output(Binding, _Sink):
     """A tensor that the caller gets back."""
-
-    binding_id: int
 
 
 @dataclass(frozen=True, eq=False)

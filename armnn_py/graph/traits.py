@@ -2,13 +2,139 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from armnn_py.graph.tensor import DataType, Quantization
 
+Order: TypeAlias = tuple[int, ...]
+"""Axis i of a transposed tensor is axis `order[i]` of the original."""
+Parameters: TypeAlias = Mapping[str, Any]
+"""A layer's fields and constant inputs, by name."""
 
+
+@dataclass(frozen=True)
 class Trait:
-    """Ask for one with `descriptor.trait(kind)`."""
+    """Ask for one with `descriptor.trait(kind)`. A trait implies those that it derives from."""
+
+
+class OnRealValues(Trait):
+    """The layer means the same in any float or quantized type, unless it also has its `OwnType`."""
+
+
+class AnyAxisOrder(Trait):
+    """The layer can work on transposed data, and then gives a transposed result."""
+
+    broadcasts = False
+    """Whether its other inputs broadcast against the data, and so are transposed with it."""
+    drops_axes = False
+
+    def reordered(self, parameters: Parameters, shape: tuple[int, ...], order: Order) -> Parameters:
+        """The parameters that change once the first input, of `shape`, is transposed."""
+        return {}
+
+
+class Elementwise(OnRealValues, AnyAxisOrder):
+    """An element of the result follows from those at the same place in the inputs, which broadcast as in NumPy."""
+
+
+@dataclass(frozen=True)
+class AlongAxes(AnyAxisOrder):
+    """The layer treats all axes alike, except those in the field or input called `name`."""
+
+    name: str
+    broadcasts: bool = False
+    drops_axes: bool = False
+    """Whether the result may lack these axes."""
+
+    def axes(self, parameters: Parameters, rank: int) -> list[int]:
+        """Counted from the front. An input that is left out stands for all."""
+        return [axis % rank for axis in np.ravel(parameters.get(self.name, range(rank))).tolist()]
+
+    def reordered(self, parameters: Parameters, shape: tuple[int, ...], order: Order) -> Parameters:
+        if self.name not in parameters:
+            return {}
+        # The first input may have a lower rank than the order, and broadcast.
+        moved = sorted(order.index(axis + len(order) - len(shape)) for axis in self.axes(parameters, len(shape)))
+        return {self.name: moved[0] if isinstance(parameters[self.name], int | np.integer) else moved}
+
+
+@dataclass(frozen=True)
+class PerAxis(AnyAxisOrder):
+    """These inputs have an entry, or a row, for each axis of the data."""
+
+    names: tuple[str, ...]
+
+    def reordered(self, parameters: Parameters, shape: tuple[int, ...], order: Order) -> Parameters:
+        rows = {name: parameters[name].astype(np.int64).reshape(len(order), -1) for name in self.names}
+        return {name: each[list(order)].reshape(parameters[name].shape) for name, each in rows.items()}
+
+
+@dataclass(frozen=True)
+class MovesData(OnRealValues):
+    """The layer computes nothing: its results hold elements of its first input, from places that no data decides."""
+
+    joins: bool = False
+    """Whether they come from all its inputs."""
+    fills: bool = False
+    """Whether there may be padding among them."""
+
+
+class PicksByValue(OnRealValues):
+    """The result holds elements of the first input that are chosen by comparing them, which any scale leaves alone."""
+
+
+@dataclass(frozen=True)
+class KeepsOrder(Trait):
+    """The layer only selects, repeats or converts, so a result of its input's size and type is that input."""
+
+    unless_negative: str | None = None
+    """An input in which a negative number reverses the order."""
+
+
+class Collects(Trait):
+    """The layer is a way to gather a row from each round of a loop. Once that is unrolled, they become one Concat."""
+
+
+@dataclass(frozen=True)
+class HasWeights(OnRealValues):
+    """The layer sums products of its first input and its second, and adds a third, if it has one, as the bias."""
+
+    filter_axis: int = 0
+    """The axis of the weights that runs over the result's channels, and along which their scales may differ."""
+
+
+class MatrixProduct(HasWeights):
+    """The weights are a matrix, which multiplies each row of the data."""
+
+
+@dataclass(frozen=True)
+class HasLayout(OnRealValues):
+    """The field `layout` says where the channels of the first input and of the result are."""
+
+    tensors: tuple[str, ...] = ()
+    """Other inputs whose axes follow it."""
+    shapes: tuple[str, ...] = ()
+    """Inputs that list extents in its order."""
+
+
+class ReadsWindows(Trait):
+    """The layer is a `Sliding` one that makes each pixel of its result from a window of its padded input."""
+
+
+@dataclass(frozen=True)
+class Normalizes(OnRealValues):
+    """The layer rescales by statistics of whole rows, which lie along its `AlongAxes`."""
+
+    bounded: bool = True
+    """Whether the result is of a moderate size, whatever the input."""
+
+
+class ReadsBits(Trait):
+    """The result depends on how the inputs are stored."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +160,5 @@ class OwnType(Trait):
     results: tuple[int, ...] = (0,)
 
 
-@dataclass(frozen=True)
 class Indices(OwnType):
     """These results are positions or counts, which no scale applies to."""

@@ -9,11 +9,12 @@ the result is the exact sum, zero points subtracted.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, cast
 
 import numpy as np
 
 from armnn_py.graph import Descriptor, Extents, Operand, Shape, TensorInfo
+from armnn_py.graph.traits import HasLayout, HasWeights, MatrixProduct, ReadsWindows, Trait
 from armnn_py.layers.elementwise import Clamping
 from armnn_py.layers.shapes import agree, broadcast, divide, of_rank, product, require
 from armnn_py.layers.windows import Padding, Sliding, Window
@@ -24,11 +25,21 @@ def _check_bias(bias: Operand | None, channels: int | None) -> None:
         agree(product(bias.shape), channels, "the bias's length and the number of output channels")
 
 
-class Weighted(Clamping):
-    """A layer whose inputs are data, weights and a bias."""
+def _check_groups(channels: int | None, depth: int | None, filters: int | None) -> None:
+    groups = divide(channels, depth, "the input's channels do not fit the weights'")
+    divide(filters, groups, "the filters do not divide into groups")
 
-    filter_axis: ClassVar[int] = 0
-    """The axis of the weights that runs over the result's channels, and along which their scales may differ."""
+
+class Product(Descriptor):
+    """A layer that `HasWeights`."""
+
+    @property
+    def filter_axis(self) -> int:
+        return cast(HasWeights, self.trait(HasWeights)).filter_axis
+
+
+class Weighted(Product, Clamping):
+    """A layer whose inputs are data, weights and a bias."""
 
     def check_declared(self, *operands: Any) -> None:
         x, weights, bias = (operand and operand.info.quantization for operand in operands[:3])
@@ -47,11 +58,12 @@ class Weighted(Clamping):
 class Convolution2d(Sliding, Weighted):
     """Weights are [O, H, W, I] for NHWC and [O, I, H, W] for NCHW. An I below the input's channels makes groups."""
 
+    traits = HasWeights(), HasLayout(tensors=("weights",)), ReadsWindows()
+
     def infer_shape(self, x: Operand, weights: Operand, bias: Operand | None = None) -> Shape:
         batch, spatial, channels = self.layout.split(of_rank(x, 4, "input"))
         filters, sizes, depth = self.layout.split(of_rank(weights, 4, "weights"))
-        groups = divide(channels, depth, "the input's channels do not fit the weights'")
-        divide(filters, groups, "the filters do not divide into groups")
+        _check_groups(channels, depth, filters)
         _check_bias(bias, filters)
         return self.layout.join(batch, self.slide(spatial, sizes), filters)
 
@@ -60,7 +72,7 @@ class Convolution2d(Sliding, Weighted):
 class DepthwiseConvolution2d(Sliding, Weighted):
     """Filters each channel by itself. Weights are [1, H, W, channels * multiplier] in both layouts."""
 
-    filter_axis = 3
+    traits = HasWeights(filter_axis=3), HasLayout(), ReadsWindows()
 
     def window_sizes(self, *operands: Any) -> Extents:
         return tuple(operands[1].shape[1:3])
@@ -78,13 +90,11 @@ class DepthwiseConvolution2d(Sliding, Weighted):
 class Convolution3d(Sliding, Weighted):
     """Weights are [D, H, W, I, O] in both layouts. An I below the input's channels makes groups."""
 
-    filter_axis = 4
     stride: tuple[int, ...] = (1, 1, 1)
     dilation: tuple[int, ...] = (1, 1, 1)
 
-    @property
-    def spatial_rank(self) -> int:
-        return 3
+    traits = HasWeights(filter_axis=4), HasLayout(), ReadsWindows()
+    spatial_rank = 3
 
     def window_sizes(self, *operands: Any) -> Extents:
         return tuple(operands[1].shape[:3])
@@ -92,8 +102,7 @@ class Convolution3d(Sliding, Weighted):
     def infer_shape(self, x: Operand, weights: Operand, bias: Operand | None = None) -> Shape:
         batch, spatial, channels = self.layout.split(of_rank(x, 5, "input"))
         *sizes, depth, filters = of_rank(weights, 5, "weights")
-        groups = divide(channels, depth, "the input's channels do not fit the weights'")
-        divide(filters, groups, "the filters do not divide into groups")
+        _check_groups(channels, depth, filters)
         _check_bias(bias, filters)
         return self.layout.join(batch, self.slide(spatial, tuple(sizes)), filters)
 
@@ -108,13 +117,14 @@ class TransposeConvolution2d(Sliding, Weighted):
     output_padding: tuple[int, ...] = (0, 0)
     """Further rows and columns at the end."""
 
+    traits = HasWeights(), HasLayout(tensors=("weights",), shapes=("output_shape",))
+
     def infer_shape(
         self, x: Operand, weights: Operand, bias: Operand | None = None, output_shape: Operand | None = None
     ) -> Shape:
         batch, spatial, channels = self.layout.split(of_rank(x, 4, "input"))
         filters, sizes, depth = self.layout.split(of_rank(weights, 4, "weights"))
-        groups = divide(channels, depth, "the input's channels do not fit the weights'")
-        divide(filters, groups, "the filters do not divide into groups")
+        _check_groups(channels, depth, filters)
         _check_bias(bias, filters)
         if output_shape is None:
             grown = tuple(self._grow(axis, *pair) for axis, pair in enumerate(zip(spatial, sizes, strict=True)))
@@ -144,6 +154,8 @@ class FullyConnected(Weighted):
 
     keep_dims: bool = False
 
+    traits = (MatrixProduct(),)
+
     def infer_shape(self, x: Operand, weights: Operand, bias: Operand | None = None) -> Shape:
         units, depth = of_rank(weights, 2, "weights")
         _check_bias(bias, units)
@@ -160,16 +172,15 @@ class FullyConnected(Weighted):
 
 
 @dataclass(frozen=True)
-class BatchMatMul(Descriptor):
+class BatchMatMul(Product):
     """The product of the matrices in the last two axes. The leading axes broadcast."""
 
     transpose_a: bool = False
     transpose_b: bool = False
 
     @property
-    def filter_axis(self) -> int:
-        """The axis of b that runs over the result's columns."""
-        return -2 if self.transpose_b else -1
+    def traits(self) -> tuple[Trait, ...]:
+        return (MatrixProduct(filter_axis=-2 if self.transpose_b else -1),)
 
     def infer_shape(self, a: Operand, b: Operand) -> Shape:
         if a.shape is None or b.shape is None:

@@ -20,9 +20,7 @@ class Switch(Descriptor):
     The other result is real zero, and the layers behind it run all the same. `If` runs one branch only.
     """
 
-    @property
-    def output_count(self) -> int:
-        return 2
+    output_count = 2
 
     def infer(self, x: Operand, predicate: Operand) -> Sequence[TensorInfo]:
         _check_predicate(predicate)

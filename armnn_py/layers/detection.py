@@ -27,10 +27,7 @@ class NonMaxSuppression(Descriptor):
     """Whether an overlap above `iou_threshold` multiplies a score by 1 - iou instead of dropping the box."""
 
     traits = (Indices(),)
-
-    @property
-    def output_count(self) -> int:
-        return 2
+    output_count = 2
 
     def infer(
         self,
@@ -74,9 +71,7 @@ class DetectionPostProcess(Descriptor):
     classes_per_detection: int = 1
     """Without `regular_nms`, a detection has a row for each of this many of its best classes."""
 
-    @property
-    def output_count(self) -> int:
-        return 4
+    output_count = 4
 
     @property
     def rows(self) -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo
-from armnn_py.graph.traits import FixedRange, OwnType, Trait
+from armnn_py.graph.traits import Elementwise, FixedRange, KeepsOrder, OwnType, Trait
 from armnn_py.layers.shapes import broadcast, require
 
 UNCLAMPED = (-math.inf, math.inf)
@@ -40,7 +40,7 @@ class ActivationFunction(Enum):
     """a * x + b"""
 
 
-_ACTIVATION_TRAITS = {ActivationFunction.SIGMOID: (FixedRange(0, 1),), ActivationFunction.TANH: (FixedRange(-1, 1),)}
+_RANGES = {ActivationFunction.SIGMOID: (FixedRange(0, 1),), ActivationFunction.TANH: (FixedRange(-1, 1),)}
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class Activation(Descriptor):
         return cls() if (low, high) == (0, math.inf) else cls(ActivationFunction.BOUNDED_RELU, a=high, b=low)
 
     @property
-    def traits(self) -> tuple[Trait, ...]:  # type: ignore[override]
-        return _ACTIVATION_TRAITS.get(self.function, ())
+    def traits(self) -> tuple[Trait, ...]:
+        return Elementwise(), *_RANGES.get(self.function, ())
 
     @property
     def bounds(self) -> tuple[float, float] | None:
@@ -106,6 +106,8 @@ class UnaryOperation(Enum):
 class ElementwiseUnary(Descriptor):
     operation: UnaryOperation
 
+    traits = (Elementwise(),)
+
     def check(self) -> None:
         require(isinstance(self.operation, UnaryOperation), f"{self.operation!r} is not a UnaryOperation")
 
@@ -144,6 +146,8 @@ class BinaryOperation(Enum):
 class ElementwiseBinary(Clamping):
     operation: BinaryOperation
 
+    traits = (Elementwise(),)
+
     def check(self) -> None:
         require(isinstance(self.operation, BinaryOperation), f"{self.operation!r} is not a BinaryOperation")
 
@@ -166,7 +170,7 @@ class Comparison(Descriptor):
 
     operation: ComparisonOperation
 
-    traits = (OwnType(),)
+    traits = Elementwise(), OwnType()
 
     def check(self) -> None:
         require(isinstance(self.operation, ComparisonOperation), f"{self.operation!r} is not a ComparisonOperation")
@@ -178,6 +182,8 @@ class Comparison(Descriptor):
 @dataclass(frozen=True)
 class Select(Descriptor):
     """`if_true` where the condition holds, `if_false` elsewhere."""
+
+    traits = (Elementwise(),)
 
     def infer(self, condition: Operand, if_true: Operand, if_false: Operand) -> Sequence[TensorInfo]:
         require(condition.dtype is DataType.BOOL, f"the condition must be bool, not {condition.dtype.value}")
@@ -192,7 +198,7 @@ class Cast(Descriptor):
     rounds: bool = True
     """False where float16 is only the storage of a result, so that the layers after it may get the value unrounded."""
 
-    traits = (OwnType(),)
+    traits = Elementwise(), KeepsOrder(), OwnType()
 
     def infer(self, x: Operand) -> Sequence[TensorInfo]:
         return [TensorInfo(x.shape, self.dtype)]
@@ -205,6 +211,8 @@ class Quantize(Descriptor):
     ties_to_even: bool = False
     """ONNX's rounding. TFLite and Arm NN round ties away from zero."""
 
+    traits = Elementwise(), KeepsOrder()
+
     def infer_shape(self, x: Operand) -> Shape:
         return x.shape
 
@@ -213,7 +221,7 @@ class Quantize(Descriptor):
 class Dequantize(Descriptor):
     """The real values of a quantized or float16 tensor, as float32 unless another float type is stated."""
 
-    traits = (OwnType(),)
+    traits = Elementwise(), KeepsOrder(), OwnType()
 
     def infer(self, x: Operand) -> Sequence[TensorInfo]:
         return [TensorInfo(x.shape, DataType.FLOAT32)]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from armnn_py.graph import DataType, Descriptor, Operand, TensorInfo
+from armnn_py.graph.traits import ReadsBits
 from armnn_py.layers.shapes import agree, of_rank, require
 
 
@@ -15,6 +16,8 @@ class LshProjection(Descriptor):
 
     A row's hash is FarmHash's 64-bit fingerprint, read as signed, of the seed's float32 bytes and then the row's.
     """
+
+    traits = (ReadsBits(),)
 
     def infer(self, seeds: Operand, x: Operand, weights: Operand | None = None) -> Sequence[TensorInfo]:
         require(x.rank != 0, "a scalar has no rows to hash")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from armnn_py.graph import Descriptor, Operand, Shape, TensorInfo
+from armnn_py.graph.traits import AlongAxes, Collects, MovesData, Trait
 from armnn_py.layers.shapes import agree, check_axis, require
 
 
@@ -19,8 +20,8 @@ class Gathering(Descriptor):
     """From a table with scales for each channel, which the indices may mix up, the result is float unless stated."""
 
     def infer(self, x: Operand, indices: Operand) -> Sequence[TensorInfo]:
-        shape, quantization = self.infer_shape(x, indices), x.info.quantization
-        return [x.info.with_shape(shape) if quantization is None or quantization.axis is None else TensorInfo(shape)]
+        shape = self.infer_shape(x, indices)
+        return [TensorInfo(shape) if x.info.is_per_axis else x.info.with_shape(shape)]
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class Gather(Gathering):
 
     axis: int = 0
     batch_dims: int = 0
+
+    @property
+    def traits(self) -> tuple[Trait, ...]:
+        return (MovesData(),) if self.batch_dims else (MovesData(), AlongAxes("axis"))
 
     def infer_shape(self, x: Operand, indices: Operand) -> Shape:
         _check_indices(indices)
@@ -52,6 +57,8 @@ class GatherNd(Gathering):
     """Takes the slices whose leading coordinates, after `batch_dims` shared axes, are the rows of `indices`."""
 
     batch_dims: int = 0
+
+    traits = (MovesData(),)
 
     def infer_shape(self, x: Operand, indices: Operand) -> Shape:
         _check_indices(indices)
@@ -78,6 +85,8 @@ class ScatterNd(Descriptor):
     """A copy of x in which `updates` are combined, in order, into the slices that `GatherNd` would take."""
 
     function: ScatterFunction = ScatterFunction.UPDATE
+
+    traits = (Collects(),)
 
     def infer_shape(self, x: Operand, indices: Operand, updates: Operand) -> Shape:
         taken = GatherNd().infer_shape(x, indices)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from armnn_py.graph import Descriptor, Operand, Shape
-from armnn_py.graph.traits import FixedRange
+from armnn_py.graph.traits import AlongAxes, FixedRange, Normalizes, OnRealValues
 from armnn_py.layers.shapes import agree, broadcast, check_axis, product, require
 
 
@@ -16,7 +16,7 @@ class Softmax(Descriptor):
     beta: float = 1.0
     axis: int = -1
 
-    traits = (FixedRange(0, 1),)
+    traits = AlongAxes("axis"), Normalizes(), FixedRange(0, 1)
 
     def infer_shape(self, x: Operand) -> Shape:
         check_axis(self.axis, x.rank)
@@ -30,7 +30,7 @@ class LogSoftmax(Descriptor):
     beta: float = 1.0
     axis: int = -1
 
-    traits = (FixedRange(-16, 0),)
+    traits = AlongAxes("axis"), Normalizes(bounded=False), FixedRange(-16, 0)
 
     def infer_shape(self, x: Operand) -> Shape:
         check_axis(self.axis, x.rank)
@@ -43,6 +43,8 @@ class BatchNormalization(Descriptor):
 
     epsilon: float = 1e-4
     axis: int = -1
+
+    traits = AlongAxes("axis"), OnRealValues()
 
     def infer_shape(self, x: Operand, mean: Operand, variance: Operand, beta: Operand, gamma: Operand) -> Shape:
         axis = check_axis(self.axis, x.rank)
@@ -61,6 +63,8 @@ class LayerNormalization(Descriptor):
     axes: tuple[int, ...] = (-1,)
     epsilon: float = 1e-5
 
+    traits = AlongAxes("axes", broadcasts=True), Normalizes()
+
     def infer_shape(self, x: Operand, gamma: Operand | None = None, beta: Operand | None = None) -> Shape:
         for axis in self.axes:
             check_axis(axis, x.rank)
@@ -74,7 +78,7 @@ class L2Normalization(Descriptor):
     axis: int = -1
     epsilon: float = 1e-12
 
-    traits = (FixedRange(-1, 1),)
+    traits = AlongAxes("axis"), Normalizes(), FixedRange(-1, 1)
 
     def infer_shape(self, x: Operand) -> Shape:
         check_axis(self.axis, x.rank)
@@ -93,6 +97,8 @@ class LocalResponseNormalization(Descriptor):
     alpha: float = 1.0
     beta: float = 0.5
     axes: tuple[int, ...] = (-1,)
+
+    traits = AlongAxes("axes"), OnRealValues()
 
     def infer_shape(self, x: Operand) -> Shape:
         require(self.size > 0, f"the window's size must be positive, not {self.size}")

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import Any
 
 from armnn_py.graph import Descriptor, Extents, Operand, Shape, TensorInfo
+from armnn_py.graph.traits import HasLayout, KeepsOrder, PicksByValue, ReadsWindows, Trait
 from armnn_py.layers.elementwise import Clamping
 from armnn_py.layers.shapes import of_rank, require
 from armnn_py.layers.windows import DataLayout, Sliding, Window
@@ -30,6 +31,10 @@ class Pooling(Sliding, Clamping):
     """Whether a last window may hang over the padded input."""
     count_padding: bool = False
     """Whether padding counts as zeros in a mean. The overhang of `ceil_mode` never does."""
+
+    @property
+    def traits(self) -> tuple[Trait, ...]:
+        return HasLayout(), ReadsWindows(), *([PicksByValue()] if self.function is PoolingFunction.MAX else [])
 
     def check(self) -> None:
         super().check()
@@ -64,9 +69,7 @@ class Pooling3d(Pooling):
     stride: tuple[int, ...] = field(default=(1, 1, 1), kw_only=True)
     dilation: tuple[int, ...] = field(default=(1, 1, 1), kw_only=True)
 
-    @property
-    def spatial_rank(self) -> int:
-        return 3
+    spatial_rank = 3
 
 
 class ResizeMethod(Enum):
@@ -84,6 +87,11 @@ class Resize(Descriptor):
     layout: DataLayout = DataLayout.NHWC
     exact_nearest: bool = False
     """ONNX's choice of the nearest pixel. TFLite and Arm NN choose in float32, which can fall just short of a tie."""
+
+    @property
+    def traits(self) -> tuple[Trait, ...]:
+        shifts = self.align_corners and self.half_pixel_centers
+        return (HasLayout(),) if shifts else (HasLayout(), KeepsOrder())
 
     def infer_shape(self, x: Operand, size: Operand) -> Shape:
         batch, spatial, channels = self.layout.split(of_rank(x, 4, "input"))

@@ -24,9 +24,7 @@ class QLstm(Descriptor):
     gate_scales: tuple[float, ...] = (2**-12,) * 4
     hidden: Quantization | None = None
 
-    @property
-    def output_count(self) -> int:
-        return 3
+    output_count = 3
 
     def check(self) -> None:
         require(min(self.cell_clip, self.projection_clip) >= 0, "a clip cannot be negative")

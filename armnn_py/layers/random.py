@@ -18,9 +18,7 @@ class RandomBits(Descriptor):
 
     threefry: bool = False
 
-    @property
-    def output_count(self) -> int:
-        return 2
+    output_count = 2
 
     def infer(self, state: Operand, count: Operand) -> Sequence[TensorInfo]:
         lengths = (2, None) if self.threefry else (2, 3, None)

@@ -106,9 +106,7 @@ class Rnn(Recurrence):
 
     activation: Activation = _TANH
 
-    @property
-    def output_count(self) -> int:
-        return 2
+    output_count = 2
 
     def check(self) -> None:
         require(isinstance(self.activation, Activation), f"{self.activation!r} is not an Activation")
@@ -242,9 +240,7 @@ class QuantizedLstm(Descriptor):
     input weights are joined into one matrix, which multiplies x and then the output state joined into one row.
     """
 
-    @property
-    def output_count(self) -> int:
-        return 2
+    output_count = 2
 
     def infer(
         self,

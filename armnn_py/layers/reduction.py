@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo
-from armnn_py.graph.traits import Indices
+from armnn_py.graph.traits import AlongAxes, Indices, OnRealValues
 from armnn_py.layers.shapes import check_axis, check_indexable, one_integer, require, unknown
 
 
@@ -27,6 +27,8 @@ class Reduce(Descriptor):
 
     operation: ReduceOperation
     keep_dims: bool = False
+
+    traits = AlongAxes("axes", drops_axes=True), OnRealValues()
 
     def check(self) -> None:
         require(isinstance(self.operation, ReduceOperation), f"{self.operation!r} is not a ReduceOperation")
@@ -55,7 +57,7 @@ class ArgMinMax(Descriptor):
     largest: bool = True
     dtype: DataType = DataType.INT32
 
-    traits = (Indices(),)
+    traits = AlongAxes("axis", drops_axes=True), Indices()
 
     def infer(self, x: Operand, axis: Operand) -> Sequence[TensorInfo]:
         along = one_integer(axis, "the axis")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo, format_shape
-from armnn_py.graph.traits import Indices, OwnType
+from armnn_py.graph.traits import HasLayout, Indices, MovesData, OwnType, ReadsBits
 from armnn_py.layers.shapes import check_axis, divide, of_rank, product, require, shape_from, total, unknown
 from armnn_py.layers.windows import DataLayout
 
@@ -15,6 +15,8 @@ from armnn_py.layers.windows import DataLayout
 @dataclass(frozen=True)
 class Reshaping(Descriptor):
     """A layer that leaves the elements in their order."""
+
+    traits = (MovesData(),)
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ class Squeeze(Reshaping):
 class Transpose(Descriptor):
     """Axis i of the result is axis `permutation[i]` of the input. Without that input, the axes are reversed."""
 
+    traits = (MovesData(),)
+
     @staticmethod
     def order(rank: int, permutation: Operand | None) -> tuple[int, ...] | None:
         """The permutation with no negative entries, or None while it is unknown."""
@@ -100,6 +104,8 @@ class SpaceToDepth(Descriptor):
     block_size: int
     layout: DataLayout = DataLayout.NHWC
 
+    traits = MovesData(), HasLayout()
+
     def infer_shape(self, x: Operand) -> Shape:
         batch, spatial, channels = self.layout.split(of_rank(x, 4, "input"))
         require(self.block_size > 0, f"the block size must be positive, not {self.block_size}")
@@ -113,6 +119,8 @@ class DepthToSpace(Descriptor):
 
     block_size: int
     layout: DataLayout = DataLayout.NHWC
+
+    traits = MovesData(), HasLayout()
 
     def infer_shape(self, x: Operand) -> Shape:
         batch, spatial, channels = self.layout.split(of_rank(x, 4, "input"))
@@ -135,6 +143,8 @@ def _blocks(x: Operand, block_shape: Operand, margins: Operand) -> list[tuple[in
 class SpaceToBatchNd(Descriptor):
     """Pads the axes after the batch with real zero, then moves each offset within a block into the batch."""
 
+    traits = (MovesData(fills=True),)
+
     def infer_shape(self, x: Operand, block_shape: Operand, paddings: Operand) -> Shape:
         if x.shape is None or (blocks := _blocks(x, block_shape, paddings)) is None:
             return unknown(x.rank)
@@ -148,6 +158,8 @@ class SpaceToBatchNd(Descriptor):
 @dataclass(frozen=True)
 class BatchToSpaceNd(Descriptor):
     """The inverse of `SpaceToBatchNd`."""
+
+    traits = (MovesData(),)
 
     def infer_shape(self, x: Operand, block_shape: Operand, crops: Operand) -> Shape:
         if x.shape is None or (blocks := _blocks(x, block_shape, crops)) is None:
@@ -165,7 +177,7 @@ class Bitcast(Descriptor):
 
     dtype: DataType
 
-    traits = (OwnType(),)
+    traits = ReadsBits(), OwnType()
 
     def infer(self, x: Operand) -> Sequence[TensorInfo]:
         before, after, shape = x.dtype.numpy.itemsize, self.dtype.numpy.itemsize, x.shape

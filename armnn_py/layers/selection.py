@@ -19,10 +19,7 @@ class TopK(Descriptor):
     dtype: DataType = DataType.INT32
 
     traits = (Indices((1,)),)
-
-    @property
-    def output_count(self) -> int:
-        return 2
+    output_count = 2
 
     def infer(self, x: Operand, k: Operand) -> Sequence[TensorInfo]:
         count, shape = one_integer(k, "k"), x.shape
@@ -61,10 +58,7 @@ class Unique(Descriptor):
     dtype: DataType = DataType.INT32
 
     traits = (Indices((1, 2, 3)),)
-
-    @property
-    def output_count(self) -> int:
-        return 4
+    output_count = 4
 
     def infer(self, x: Operand) -> Sequence[TensorInfo]:
         distinct = x.info.with_shape(None if x.shape is None else with_extent(x.shape, self.axis, None))

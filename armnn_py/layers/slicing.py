@@ -6,8 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import reduce
+from typing import cast
+
+import numpy as np
 
 from armnn_py.graph import Descriptor, Extents, Operand, Shape, TensorInfo
+from armnn_py.graph.traits import (
+    AlongAxes,
+    AnyAxisOrder,
+    Collects,
+    KeepsOrder,
+    MovesData,
+    Order,
+    Parameters,
+    PerAxis,
+    Trait,
+)
 from armnn_py.layers.shapes import (
     agree,
     broadcast,
@@ -37,6 +51,8 @@ class Concat(Descriptor):
 
     axis: int = -1
 
+    traits = MovesData(joins=True), AlongAxes("axis"), KeepsOrder(), Collects()
+
     def infer_shape(self, *parts: Operand) -> Shape:
         require(parts, "there is nothing to concatenate")
         shapes = [part.shape for part in parts if part.shape is not None]
@@ -51,6 +67,8 @@ class Stack(Descriptor):
     """Joins tensors of one shape along a new axis."""
 
     axis: int = 0
+
+    traits = MovesData(joins=True), KeepsOrder()
 
     def infer_shape(self, *parts: Operand) -> Shape:
         require(parts, "there is nothing to stack")
@@ -67,6 +85,8 @@ class Split(Descriptor):
     """Cuts x along `axis` into `count` parts: equal ones, or of `sizes`, of which one may be -1."""
 
     count: int
+
+    traits = MovesData(), AlongAxes("axis"), KeepsOrder()
 
     @property
     def output_count(self) -> int:
@@ -99,6 +119,8 @@ class Split(Descriptor):
 class Slice(Descriptor):
     """The box of `size` at `begin`. A size of -1 runs to the end of its axis."""
 
+    traits = MovesData(), PerAxis(("begin", "size")), KeepsOrder(), Collects()
+
     def infer_shape(self, x: Operand, begin: Operand, size: Operand) -> Shape:
         starts, sizes = begin.integers(), size.integers()
         if sizes is None:
@@ -113,6 +135,22 @@ class Slice(Descriptor):
         return tuple(result)
 
 
+class _RangePerAxis(AnyAxisOrder):
+    def reordered(self, parameters: Parameters, shape: tuple[int, ...], order: Order) -> Parameters:
+        masks = StridedSlice(parameters["begin_mask"], parameters["end_mask"], parameters["ellipsis_mask"])
+        index = masks.index(len(shape), *(parameters[name].ravel().tolist() for name in ("begin", "end", "strides")))
+        ranges = [range(shape[axis])[cast(slice, index[axis])] for axis in order]
+        return {
+            "begin": np.array([each.start for each in ranges]),
+            "end": np.array([each.stop for each in ranges]),
+            "strides": np.array([each.step for each in ranges]),
+            "begin_mask": 0,
+            # A reversed range that includes element 0 stops at -1, which as an index would mean the last element.
+            "end_mask": sum(1 << axis for axis, each in enumerate(ranges) if each.stop < 0),
+            "ellipsis_mask": 0,
+        }
+
+
 @dataclass(frozen=True)
 class StridedSlice(Descriptor):
     """NumPy's basic indexing, spelled as TensorFlow does: bit i of each mask speaks of entry i of the inputs."""
@@ -122,6 +160,11 @@ class StridedSlice(Descriptor):
     ellipsis_mask: int = 0
     new_axis_mask: int = 0
     shrink_axis_mask: int = 0
+
+    @property
+    def traits(self) -> tuple[Trait, ...]:
+        always = MovesData(), KeepsOrder(unless_negative="strides")
+        return always if self.new_axis_mask or self.shrink_axis_mask else (*always, _RangePerAxis())
 
     def index(self, rank: int, begin: list[int], end: list[int], strides: list[int]) -> tuple[int | slice | None, ...]:
         """The NumPy index, with one integer or slice for each axis of the input."""
@@ -176,6 +219,8 @@ class Pad(Descriptor):
 
     mode: PadMode = PadMode.CONSTANT
 
+    traits = MovesData(fills=True), PerAxis(("paddings",)), KeepsOrder(), Collects()
+
     def infer_shape(self, x: Operand, paddings: Operand, value: Operand | None = None) -> Shape:
         require(value is None or product(value.shape) in (1, None), "the fill value must be one element")
         amounts = paddings.integers()
@@ -190,6 +235,8 @@ class Pad(Descriptor):
 class Tile(Descriptor):
     """Repeats the whole tensor `multiples[i]` times along axis i."""
 
+    traits = MovesData(), PerAxis(("multiples",)), KeepsOrder()
+
     def infer_shape(self, x: Operand, multiples: Operand) -> Shape:
         counts = multiples.integers()
         if counts is None:
@@ -201,6 +248,8 @@ class Tile(Descriptor):
 class BroadcastTo(Descriptor):
     """Broadcasts x against `shape`. With a scalar x, it fills a tensor."""
 
+    traits = MovesData(), KeepsOrder()
+
     def infer_shape(self, x: Operand, shape: Operand) -> Shape:
         return broadcast(x.shape, shape_from(shape))
 
@@ -208,6 +257,8 @@ class BroadcastTo(Descriptor):
 @dataclass(frozen=True)
 class Reverse(Descriptor):
     """Reverses the order along each of `axes`."""
+
+    traits = MovesData(), AlongAxes("axes")
 
     def infer_shape(self, x: Operand, axes: Operand) -> Shape:
         for axis in axes.integers() or ():

@@ -6,10 +6,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from armnn_py.errors import GraphError
 from armnn_py.graph import Descriptor, Extents, Layer, TensorInfo
+from armnn_py.graph.traits import HasLayout
 from armnn_py.layers.shapes import require
 
 T = TypeVar("T")
@@ -97,9 +98,7 @@ class Sliding(Descriptor):
     padding: Padding | Pads = Padding.VALID
     layout: DataLayout = DataLayout.NHWC
 
-    @property
-    def spatial_rank(self) -> int:
-        return 2
+    spatial_rank: ClassVar[int] = 2
 
     def check(self) -> None:
         for name in ("stride", "dilation"):
@@ -153,6 +152,10 @@ class Sliding(Descriptor):
             else:
                 raise GraphError(f"a window of {size} does not fit an input extent of {extent}")
         return tuple(result)
+
+
+def has_channels_first(layer: Layer[Any]) -> bool:
+    return bool(layer.trait(HasLayout)) and layer.descriptor.layout is DataLayout.NCHW
 
 
 def windows_of(layer: Layer[Sliding]) -> tuple[Window, ...]:

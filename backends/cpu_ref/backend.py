@@ -50,6 +50,11 @@ class _Interpreter(Workload):
         return [np.array(values[slot], order="C") for slot in self._subgraph.outputs]
 
 
+def can_evaluate(layer: Layer[Any]) -> bool:
+    """Not an If or a While: a loop may never end, and only a run can be cancelled."""
+    return type(layer.descriptor) in FUNCTIONS and not layer.descriptor.children
+
+
 @delays_forks
 def evaluate(layer: Layer[Any], inputs: Sequence[Array | None]) -> list[Array]:
     """The layer's results for these inputs, whose shapes need not be the ones inferred."""

@@ -11,10 +11,10 @@ from armnn_py.backends.lowering.context import LOWERINGS, Check, DeclinedError, 
 from armnn_py.backends.lowering.expressions import nodes, primitive
 from armnn_py.backends.lowering.fusion import fuse
 from armnn_py.backends.lowering.kernels import Kernel
-from armnn_py.backends.lowering.tables import ELEMENTWISE, with_chained_tables
+from armnn_py.backends.lowering.tables import is_arithmetic, with_chained_tables
 from armnn_py.backends.lowering.verifier import MOST_ELEMENTS, verify
 from armnn_py.backends.lowering.views import View
-from armnn_py.graph import DataType, Layer, is_a
+from armnn_py.graph import DataType, Layer
 
 
 def lower(layer: Layer[Any], machine: Machine) -> Lowering[Any] | Refusal:
@@ -69,7 +69,7 @@ def _groups(layers: Sequence[Layer[Any]], kernels: Sequence[Kernel]) -> tuple[Gr
     leaders: dict[Layer[Any], Layer[Any]] = {}
     for kernel in kernels:
         for layer in kernel.layers[1:]:
-            if is_a(layer, ELEMENTWISE):
+            if is_arithmetic(layer):
                 leaders.setdefault(layer, kernel.layers[0])
     groups: dict[Layer[Any], list[Layer[Any]]] = {}
     for layer in layers:

@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from armnn_py import layers
 from armnn_py.backends.cpu_ref import evaluate
 from armnn_py.backends.lowering.context import Lowering
 from armnn_py.backends.lowering.expressions import load, look_up_pattern
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import has_integer_kernel
-from armnn_py.graph import Array, OutputSlot, is_a
-
-ELEMENTWISE = (layers.Activation, layers.ElementwiseUnary, layers.ElementwiseBinary, layers.Quantize)
+from armnn_py.graph import Array, Layer, OutputSlot
+from armnn_py.graph.traits import Elementwise
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,11 @@ class Table:
         lowering.table = self
 
 
+def is_arithmetic(layer: Layer[Any]) -> bool:
+    """Whether it is elementwise, and neither a comparison nor a cast."""
+    return bool(layer.trait(Elementwise)) and layer.descriptor.takes_any_type
+
+
 def tabulate(lowering: Lowering[Any]) -> bool:
     """Lowers a layer of one quantized input, and says whether it was one."""
     source = lowering.layer.inputs[0].producer
@@ -52,7 +55,7 @@ def with_chained_tables(lowerings: Iterable[Lowering[Any]]) -> Iterator[Lowering
     for lowering in lowerings:
         layer = lowering.layer
         table = next((tables[source] for source in layer.sources if source in tables), None)
-        if table is not None and is_a(layer, ELEMENTWISE) and layer.output.info.shape == table.source.info.shape:
+        if table is not None and is_arithmetic(layer) and layer.output.info.shape == table.source.info.shape:
             operands = [_entries(slot.producer, table.source, tables) for slot in layer.inputs]
             if has_integer_kernel(layer.output.info) and not any(each is None for each in operands):
                 lowering = Lowering(layer, lowering.machine)

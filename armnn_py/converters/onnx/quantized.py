@@ -17,43 +17,9 @@ from armnn_py import layers
 from armnn_py.backends.rescaling import per_tensor
 from armnn_py.graph import DataType, Descriptor, INetwork, Input, Layer, Output, OutputSlot, Source, TensorInfo, is_a
 from armnn_py.graph.tensor import Quantization
-from armnn_py.layers.convolution import Weighted
-from armnn_py.layers.reshaping import Reshaping
+from armnn_py.graph.traits import HasWeights, PicksByValue
+from armnn_py.layers.windows import has_channels_first
 from armnn_py.optimizer.passes.dead_layers import remove_dead_layers, remove_if_unused
-
-# These pick elements of their first input, so they give the same result before quantizing as after.
-_MOVERS = (
-    Reshaping,
-    layers.BroadcastTo,
-    layers.DepthToSpace,
-    layers.Gather,
-    layers.SpaceToDepth,
-    layers.StridedSlice,
-    layers.Tile,
-    layers.Transpose,
-)
-
-_PRODUCTS = (Weighted, layers.BatchMatMul)
-
-# Only the first input of these is data; their other float inputs are parameters, which stay float.
-_PARAMETRIC = (layers.BatchNormalization, layers.LayerNormalization, layers.Pad)
-
-_COMPUTERS = (
-    layers.Activation,
-    layers.Concat,
-    layers.ElementwiseBinary,
-    layers.ElementwiseUnary,
-    layers.LocalResponseNormalization,
-    layers.LogSoftmax,
-    layers.Pooling2d,
-    layers.Pooling3d,
-    layers.Reduce,
-    layers.Resize,
-    layers.Select,
-    layers.Softmax,
-    layers.Split,
-    *_PARAMETRIC,
-)
 
 # The share of a step of the result by which rounding may move a bias.
 _BIAS_ERROR = 1 / 32
@@ -74,7 +40,7 @@ def finish(network: INetwork, keep_interface: bool = False) -> INetwork:
         if quantize in network:
             _bypass(quantize, _quantized)
     for layer in network.layers:
-        if layer in network and isinstance(layer.descriptor, _PRODUCTS) and layer.output.info.dtype.is_float:
+        if layer in network and layer.trait(HasWeights) and layer.output.info.dtype.is_float:
             _sum_as_integers(layer)
     for output in [] if keep_interface else network.layers_of(Output):
         if _drops_scale(cast := output.inputs[0].producer.layer):
@@ -129,10 +95,8 @@ def _is_conversion(layer: Layer[Any]) -> bool:
 
 
 def _is_mover(layer: Layer[Any]) -> bool:
-    is_maximum = is_a(layer, (layers.Pooling2d, layers.Pooling3d)) and (
-        layer.descriptor.function is layers.PoolingFunction.MAX
-    )
-    return is_maximum or isinstance(layer.descriptor, _MOVERS)
+    """Whether it picks elements of its first input, and so gives the same result before quantizing as after."""
+    return layer.only_copies or bool(layer.trait(PicksByValue))
 
 
 def _add(like: Layer[Any], descriptor: Descriptor, *sources: Source, output: TensorInfo | None = None) -> Layer[Any]:
@@ -172,10 +136,11 @@ def _quantized(slot: OutputSlot, info: TensorInfo) -> OutputSlot | None:
         return source if same else _add(layer, layers.Quantize(ties_to_even=True), source, output=info).output
     if _is_mover(layer):
         return _through(slot, info, _quantized)
-    if isinstance(descriptor, _PRODUCTS):
+    if layer.trait(HasWeights):
         operands = _product_operands(layer, info)
-    elif isinstance(descriptor, _COMPUTERS):
-        data = layer.sources[: 1 if isinstance(descriptor, _PARAMETRIC) else None]
+    elif descriptor.takes_any_type:
+        # Its other float inputs are parameters, which stay float.
+        data = [each.source for each in layer.data_inputs]
         stored = [_stored(source) if source and source.info.dtype.is_float else source for source in data]
         complete = all(new is not None or old is None for old, new in zip(data, stored, strict=True))
         operands = [*stored, *layer.sources[len(data) :]] if complete else None
@@ -211,8 +176,8 @@ def _factors(layer: Layer[Any]) -> tuple[OutputSlot, OutputSlot] | None:
     x, weights = _stored(layer.inputs[0].producer), _stored(layer.inputs[1].producer, per_axis=True)
     if x is None or weights is None or max(each.info.dtype.numpy.itemsize for each in (x, weights)) > 2:
         return None
-    axis, rank = per_tensor(weights.info).axis, weights.info.rank or 1
-    return (x, weights) if axis is None or (axis - layer.descriptor.filter_axis) % rank == 0 else None
+    axis, rank, product = per_tensor(weights.info).axis, weights.info.rank or 1, layer.trait(HasWeights)
+    return (x, weights) if axis is None or (product and (axis - product.filter_axis) % rank == 0) else None
 
 
 def _sum_scales(x: OutputSlot, weights: OutputSlot) -> np.ndarray[Any, Any]:
@@ -255,7 +220,7 @@ def _sum_as_integers(layer: Layer[Any]) -> None:
         return
     if any(each.info.dtype.numpy.itemsize > 1 for each in factors):
         return
-    per_filter = [-1] + [1] * (result.rank - 2 if hasattr(layer.descriptor, "layout") else 0)
+    per_filter = [-1] + [1] * (result.rank - 2 if has_channels_first(layer) else 0)
     sums = _add(layer, layer.descriptor, *factors, output=TensorInfo(None, DataType.INT32))
     real = _add(layer, layers.Cast(DataType.FLOAT32), sums)
     scales = _sum_scales(*factors).reshape(per_filter)

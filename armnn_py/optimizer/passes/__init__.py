@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from armnn_py import layers
 from armnn_py.graph import Descriptor, INetwork, Layer
-from armnn_py.layers.pooling import Pooling
+from armnn_py.graph.traits import AnyAxisOrder, Elementwise, KeepsOrder, MatrixProduct, ReadsWindows, Trait
 from armnn_py.layers.reshaping import Reshaping
 from armnn_py.optimizer.passes.activation import fuse_activation
 from armnn_py.optimizer.passes.batch_norm import fuse_batch_norm
@@ -25,9 +25,8 @@ from armnn_py.optimizer.passes.gelu import fuse_gelu
 from armnn_py.optimizer.passes.layer_norm import fuse_layer_norm
 from armnn_py.optimizer.passes.layout import convert_to_nhwc
 from armnn_py.optimizer.passes.matrix_products import fuse_transpose, matmul_to_fully_connected
-from armnn_py.optimizer.passes.no_ops import MAY_DO_NOTHING, remove_no_op
+from armnn_py.optimizer.passes.no_ops import remove_no_op
 from armnn_py.optimizer.passes.padding import fuse_pad
-from armnn_py.optimizer.passes.permuting import ELEMENTWISE
 from armnn_py.optimizer.passes.reshapes import simplify_reshape, sink_reshape
 from armnn_py.optimizer.passes.sinking import sink_transposes
 from armnn_py.optimizer.passes.subexpressions import merge_common_subexpressions
@@ -36,12 +35,12 @@ from armnn_py.optimizer.passes.unrolling import unroll_loops
 from armnn_py.optimizer.passes.widening import float16_layers, widen_float16
 
 Rule: TypeAlias = Callable[[Layer[Any]], bool]
-Rules: TypeAlias = Mapping[Rule, type[Descriptor] | tuple[type[Descriptor], ...]]
-"""Each rule, with the layer types that it looks at."""
+Rules: TypeAlias = Mapping[Rule, type[Descriptor | Trait]]
+"""Each rule, with the layer type or the trait that it looks at."""
 
 _TIDYING: Rules = {
     fold_constants: Descriptor,
-    remove_no_op: MAY_DO_NOTHING,
+    remove_no_op: KeepsOrder,
     simplify_reshape: Reshaping,
     simplify_transpose: layers.Transpose,
     scatter_to_concat: layers.ScatterNd,
@@ -50,16 +49,16 @@ _TIDYING: Rules = {
 _FUSING: Rules = {
     **_TIDYING,
     fuse_dilation: layers.BatchToSpaceNd,
-    fuse_pad: (layers.Convolution2d, layers.DepthwiseConvolution2d, layers.Convolution3d, Pooling),
+    fuse_pad: ReadsWindows,
     matmul_to_fully_connected: layers.BatchMatMul,
-    fuse_transpose: (layers.BatchMatMul, layers.FullyConnected),
+    fuse_transpose: MatrixProduct,
     fuse_layer_norm: layers.ElementwiseBinary,
     fuse_gelu: layers.ElementwiseBinary,
-    fuse_batch_norm: (layers.BatchNormalization, layers.ElementwiseBinary),
+    fuse_batch_norm: AnyAxisOrder,
     fuse_activation: layers.Activation,
 }
 # A sunk reshape could break up a pattern, and a transpose that has become a reshape can no longer cancel.
-_MOVING: Rules = {**_FUSING, sink_reshape: ELEMENTWISE}
+_MOVING: Rules = {**_FUSING, sink_reshape: Elementwise}
 _FINISHING: Rules = {**_MOVING, transpose_to_reshape: layers.Transpose}
 _WHOLE_NETWORK = (
     remove_dead_layers,
@@ -112,7 +111,7 @@ def _settle(network: INetwork, rules: Rules, stale: bool = False) -> None:
 
     Rules keep every type, so only `stale` ones, and shapes that a folded constant may complete, are inferred again.
     """
-    by_type: dict[type[Descriptor], list[Rule]] = {}
+    fitting: dict[tuple[type, ...], list[Rule]] = {}
     changed = True
     while changed:
         changed = False
@@ -121,10 +120,10 @@ def _settle(network: INetwork, rules: Rules, stale: bool = False) -> None:
                 continue
             if stale or (layer.descriptor.computes and not all(slot.info.is_static for slot in layer.outputs)):
                 layer.infer()
-            if (kind := type(layer.descriptor)) not in by_type:
-                by_type[kind] = [rule for rule, kinds in rules.items() if kind.computes and issubclass(kind, kinds)]
-            if by_type[kind]:
-                changed |= _rewrite(layer, by_type[kind])
+            if layer.descriptor.computes:
+                if (kinds := (type(layer.descriptor), *map(type, layer.descriptor.traits))) not in fitting:
+                    fitting[kinds] = [rule for rule in rules if any(issubclass(kind, rules[rule]) for kind in kinds)]
+                changed |= _rewrite(layer, fitting[kinds])
         stale = False
 
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from armnn_py import layers
 from armnn_py.graph import Array, DataType, InputSlot, Layer, is_a
-from armnn_py.layers import BinaryOperation, DataLayout
+from armnn_py.layers import BinaryOperation
 from armnn_py.layers.convolution import Weighted
 from armnn_py.layers.elementwise import UNCLAMPED
+from armnn_py.layers.windows import has_channels_first
 from armnn_py.optimizer.passes.editing import derived_constant, merge_into, reconnect
 
 
@@ -19,11 +20,13 @@ def fuse_batch_norm(layer: Layer[Any]) -> bool:
     """Convolution -> BatchNormalization, or the arithmetic that one is exported as, becomes one convolution."""
     data = next((slot for slot in layer.inputs[:2] if slot.value is None), layer.inputs[0])
     producer = data.sole_producer(Weighted)
-    if producer is None or not _ends_with_float_bias(producer) or producer.output.info != layer.output.info:
+    if producer is None or not _ends_with_float_bias(producer):
         return False
-    channels_first = getattr(producer.descriptor, "layout", None) is DataLayout.NCHW
+    if [slot.info for slot in layer.outputs] != [producer.output.info]:
+        return False
+    channels = 1 if has_channels_first(producer) else len(data.info.static_shape) - 1
     with np.errstate(all="ignore"):
-        affine = _scale_and_shift(layer, data, 1 if channels_first else len(data.info.static_shape) - 1)
+        affine = _scale_and_shift(layer, data, channels)
     if affine is None or not np.isfinite(affine).all():
         return False
     (scale, shift), (weights, bias) = affine, producer.inputs[1:3]
@@ -40,13 +43,12 @@ def fuse_batch_norm(layer: Layer[Any]) -> bool:
     return True
 
 
-def _ends_with_float_bias(layer: Layer[Any]) -> bool:
+def _ends_with_float_bias(layer: Layer[Weighted]) -> bool:
     """Whether the data is float32, the bias constant or absent, and nothing is fused in after it yet."""
     bias = layer.inputs[2]
     infos = [layer.inputs[0].info, layer.output.info, *([] if bias.source is None else [bias.info])]
     return (
-        is_a(layer, Weighted)
-        and layer.descriptor.clamp == UNCLAMPED
+        layer.descriptor.clamp == UNCLAMPED
         and all(info.dtype is DataType.FLOAT32 and info.is_static for info in infos)
         and (bias.source is None or bias.value is not None)
     )
@@ -64,6 +66,8 @@ def _scale_and_shift(layer: Layer[Any], data: InputSlot, axis: int) -> tuple[Arr
         mean, variance, beta, gamma = (constant.ravel().astype(np.float64) for constant in constants)
         scale = gamma / np.sqrt(variance + layer.descriptor.epsilon)
         return scale, beta - mean * scale
+    if not is_a(layer, layers.ElementwiseBinary):
+        return None
     (operand,) = constants
     aligned = (1,) * (len(shape) - operand.ndim) + operand.shape
     if aligned[axis] != operand.size:

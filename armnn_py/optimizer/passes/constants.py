@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from armnn_py import layers
-from armnn_py.backends.cpu_ref import evaluate
-from armnn_py.backends.cpu_ref.kernel import FUNCTIONS
-from armnn_py.graph import Array, InputSlot, Layer, Output, is_a
+from armnn_py.backends.cpu_ref import can_evaluate, evaluate
+from armnn_py.graph import Array, InputSlot, Layer, is_a
 from armnn_py.optimizer.passes.editing import derived_constant
-from armnn_py.optimizer.passes.permuting import ELEMENTWISE
 
 # A result may always have this many elements, and otherwise this many times those of its operands.
 _SMALL, _GROWTH = 2**16, 4
@@ -27,8 +25,7 @@ def fold_constants(layer: Layer[Any]) -> bool:
         if values[-1] is None and slot.source is not None:
             return False
     first = next((source for source in layer.sources if source is not None), None)
-    # A loop may never end, and only a run can be cancelled.
-    if first is None or not layer.outputs or type(layer.descriptor) not in FUNCTIONS or layer.descriptor.children:
+    if first is None or not layer.outputs or not can_evaluate(layer):
         return False
     if _blows_up(layer, values) and not _becomes_parameter(layer, _LOOKAHEAD):
         return False
@@ -54,7 +51,7 @@ def _blows_up(layer: Layer[Any], values: list[Array | None]) -> bool:
 def _becomes_parameter(layer: Layer[Any], depth: int) -> bool:
     """Whether the result ends up as weights or the like, which backends need to have when they build."""
     for use in (use for slot in layer.outputs for use in slot.consumers):
-        if use.index and not is_a(use.layer, (*ELEMENTWISE, layers.Concat, layers.Stack, Output)):
+        if use.index >= len(use.layer.data_inputs):
             return True
         others = (slot for slot in use.layer.inputs if slot is not use and slot.source is not None)
         if depth and all(slot.value is not None for slot in others) and _becomes_parameter(use.layer, depth - 1):

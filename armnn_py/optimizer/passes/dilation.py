@@ -9,18 +9,20 @@ import numpy as np
 
 from armnn_py import layers
 from armnn_py.graph import Array, InputSlot, Layer, is_a
-from armnn_py.layers import DataLayout
+from armnn_py.graph.traits import HasWeights, ReadsWindows
 from armnn_py.layers.reshaping import Reshaping
+from armnn_py.layers.windows import Sliding, has_channels_first
 from armnn_py.optimizer.passes.editing import reshaped, substitute
 from armnn_py.optimizer.passes.padding import explicit_padding
-from armnn_py.optimizer.passes.permuting import is_per_axis
 
 
 def fuse_dilation(gather: Layer[layers.BatchToSpaceNd]) -> bool:
     """SpaceToBatchNd -> convolution -> BatchToSpaceNd becomes one convolution, dilated by the block shape."""
     result = _past_reshape(gather.inputs[0])
-    conv: Layer[Any] | None = result.sole_producer((layers.Convolution2d, layers.DepthwiseConvolution2d))
-    if conv is None or conv.descriptor.stride != (1, 1) or conv.descriptor.layout is not DataLayout.NHWC:
+    conv = result.sole_producer(Sliding)
+    if conv is None or not (conv.trait(HasWeights) and conv.trait(ReadsWindows)):
+        return False
+    if conv.descriptor.stride != (1, 1) or has_channels_first(conv):
         return False
     spread = _past_reshape(conv.inputs[0]).producer.layer
     if not is_a(spread, layers.SpaceToBatchNd) or not spread.output.info.is_static:
@@ -28,7 +30,7 @@ def fuse_dilation(gather: Layer[layers.BatchToSpaceNd]) -> bool:
     if (own := explicit_padding(conv)) is None:
         return False
     x, y = spread.inputs[0].producer, gather.output.info
-    if not (x.info.is_static and y.is_static and x.info.size and y.size) or is_per_axis(x.info) or is_per_axis(y):
+    if not (x.info.is_static and y.is_static and x.info.size and y.size) or x.info.is_per_axis or y.is_per_axis:
         return False
     if not all(x.info.same_elements(slot.info) for slot in (spread.output, conv.inputs[0])):
         return False

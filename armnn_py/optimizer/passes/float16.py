@@ -6,51 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from armnn_py import layers
-from armnn_py.graph import DataType, INetwork, Layer, OutputSlot, is_a
-from armnn_py.layers.indexing import Gathering
-from armnn_py.layers.reshaping import Reshaping
-from armnn_py.layers.windows import Sliding
+from armnn_py.graph import DataType, INetwork, Layer, OutputSlot
+from armnn_py.graph.traits import Normalizes
 from armnn_py.optimizer.passes.dead_layers import remove_if_unused
 from armnn_py.optimizer.passes.editing import cast_for, retype
-
-# Their results are of a moderate size, whatever their operands.
-_NORMALIZING = (layers.Softmax, layers.LayerNormalization, layers.L2Normalization)
-MOVING = (
-    Reshaping,
-    Gathering,
-    layers.Transpose,
-    layers.SpaceToDepth,
-    layers.DepthToSpace,
-    layers.SpaceToBatchNd,
-    layers.BatchToSpaceNd,
-    layers.Concat,
-    layers.Stack,
-    layers.Split,
-    layers.Slice,
-    layers.StridedSlice,
-    layers.Pad,
-    layers.Tile,
-    layers.Reverse,
-)
-"""They compute nothing, so they lose nothing in a narrow type."""
-# The layers that mean the same in any float type. Others, such as loops and a plug-in's, keep their types.
-_HALVED = (
-    *_NORMALIZING,
-    *MOVING,
-    Sliding,
-    layers.FullyConnected,
-    layers.BatchMatMul,
-    layers.Activation,
-    layers.ElementwiseUnary,
-    layers.ElementwiseBinary,
-    layers.Select,
-    layers.LogSoftmax,
-    layers.BatchNormalization,
-    layers.LocalResponseNormalization,
-    layers.Reduce,
-    layers.Resize,
-)
 
 
 def convert_to_float16(network: INetwork) -> bool:
@@ -62,16 +21,21 @@ def convert_to_float16(network: INetwork) -> bool:
     halves: dict[OutputSlot, OutputSlot] = {}
     wide: set[OutputSlot] = set()
     for layer in network.topological_order():
-        floats = [source for source in layer.sources if source is not None and source.info.dtype is DataType.FLOAT32]
+        floats = [source for source in layer.sources if source is not None and _is_single(source)]
         if any(source in wide or not _fits(source) for source in floats):
-            wide.update(() if is_a(layer, _NORMALIZING) else layer.outputs)
-        elif floats and is_a(layer, _HALVED) and all(slot.info.dtype is DataType.FLOAT32 for slot in layer.outputs):
+            normalizes = layer.trait(Normalizes)
+            wide.update(() if normalizes and normalizes.bounded else layer.outputs)
+        elif floats and layer.descriptor.takes_any_type and all(map(_is_single, layer.outputs)):
             for source in floats:
                 if source not in halves:
                     halves[source] = cast_for(layer, source, DataType.FLOAT16)
             _halve_results(layer, halves)
     remove_if_unused([slot.layer for slot in halves])
     return bool(halves)
+
+
+def _is_single(slot: OutputSlot) -> bool:
+    return slot.info.dtype is DataType.FLOAT32
 
 
 def _fits(slot: OutputSlot) -> bool:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from armnn_py.graph import Constant, INetwork, Input, Layer, Output, OutputSlot, is_a
+from armnn_py.graph import Constant, INetwork, Layer, OutputSlot, is_a
+from armnn_py.graph.terminals import Binding
 from armnn_py.layers.control import result_slots
 
 
@@ -18,7 +19,7 @@ def keeps_elements(child: INetwork, values: Sequence[OutputSlot], results: Seque
 def inline(layer: Layer[Any], child: INetwork, values: Sequence[OutputSlot], rounds: int = 1) -> list[Layer[Any]]:
     """Replaces the layer by copies of the child, each fed by the last. Returns the layers that this adds."""
     network, added = layer.network, []
-    inner_layers = [each for each in child.topological_order() if not is_a(each, (Input, Output))]
+    inner_layers = [each for each in child.topological_order() if not is_a(each, Binding)]
     twins: dict[OutputSlot, OutputSlot] = {}
     for _ in range(rounds):
         twins.update(zip((each.output for each in child.inputs), values, strict=True))

@@ -1,13 +1,14 @@
-"""Rewrites layers that take their channels first, since accelerated backends see only NHWC."""
+"""Rewrites layers that take their channels first, since kernels are fastest with the channels last."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from typing import Any
 
-from armnn_py import layers
-from armnn_py.graph import INetwork, Layer, Source, is_a
-from armnn_py.layers import DataLayout
+from armnn_py.graph import INetwork, InputSlot, Layer, Source
+from armnn_py.graph.traits import HasLayout
+from armnn_py.layers import DataLayout, Gather
+from armnn_py.layers.windows import has_channels_first
 from armnn_py.optimizer.passes.editing import add_for
 from armnn_py.optimizer.passes.permuting import rebuild_transposed, transposed
 
@@ -16,25 +17,24 @@ def convert_to_nhwc(network: INetwork) -> bool:
     """An NCHW layer becomes an NHWC one between two transposes, which `sink_transposes` then cancels."""
     found = False
     for layer in network.topological_order():
-        if getattr(layer.descriptor, "layout", None) is DataLayout.NCHW and _is_built_in(layer):
-            found |= _convert(layer)
+        if (has_layout := layer.trait(HasLayout)) and has_channels_first(layer):
+            found |= _convert(layer, has_layout)
     return found
 
 
-def _is_built_in(layer: Layer[Any]) -> bool:
-    """A plug-in's layer may have further operands that depend on the layout."""
-    return getattr(layers, layer.kind, None) is type(layer.descriptor)
-
-
-def _convert(layer: Layer[Any]) -> bool:
+def _convert(layer: Layer[Any], has_layout: HasLayout) -> bool:
     rank = layer.outputs[0].info.rank
     if rank is None or len(layer.outputs) != 1:
         return False
     order = (0, *range(2, rank), 1)
-    sources: list[Source] = [transposed(layer, layer.inputs[0].producer, order), *layer.sources[1:]]
-    if is_a(layer, (layers.Convolution2d, layers.TransposeConvolution2d)):
-        sources[1] = transposed(layer, layer.inputs[1].producer, order)
-    if is_a(layer, layers.TransposeConvolution2d) and (shape := layer.inputs[3].source) is not None:
-        sources[3] = add_for(layer, layers.Gather(), shape, order) if shape.value is None else shape.value.take(order)
+
+    def converted(slot: InputSlot) -> Source:
+        if slot.source is not None and (slot.index == 0 or slot.name in has_layout.tensors):
+            return transposed(layer, slot.source, order)
+        if slot.source is not None and slot.name in has_layout.shapes:
+            return add_for(layer, Gather(), slot.source, order) if slot.value is None else slot.value.take(order)
+        return slot.source
+
+    sources = [converted(slot) for slot in layer.inputs]
     rebuild_transposed(layer, order, replace(layer.descriptor, layout=DataLayout.NHWC), sources)
     return True

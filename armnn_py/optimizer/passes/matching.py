@@ -13,10 +13,9 @@ _COMMUTATIVE = (BinaryOperation.ADD, BinaryOperation.MUL, BinaryOperation.SQUARE
 
 
 def is_plain_float(slot: OutputSlot) -> bool:
-    """Whether the slot has a known shape, and it and its layer's first operands are floats of one type."""
-    operands = slot.layer.inputs[: 2 if is_a(slot.layer, ElementwiseBinary) else 1]
-    info = slot.info
-    return info.dtype.is_float and info.is_static and all(each.info.dtype is info.dtype for each in operands)
+    """Whether the slot has a known shape, and it and its layer's data are floats of one type."""
+    info, data = slot.info, slot.layer.data_inputs
+    return info.dtype.is_float and info.is_static and all(each.info.dtype is info.dtype for each in data)
 
 
 def operands(slot: OutputSlot, operation: BinaryOperation) -> Iterator[tuple[OutputSlot, OutputSlot]]:

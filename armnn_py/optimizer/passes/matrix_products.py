@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from armnn_py.graph import Layer, is_a
+from armnn_py.graph.traits import MatrixProduct
 from armnn_py.layers import BatchMatMul, FullyConnected
 from armnn_py.optimizer.passes.dead_layers import remove_if_unused
 from armnn_py.optimizer.passes.editing import derived_constant, reconnect, reshaped, substitute
-from armnn_py.optimizer.passes.permuting import is_per_axis, is_rising, transposed, untransposed
+from armnn_py.optimizer.passes.permuting import is_rising, transposed, untransposed
 from armnn_py.optimizer.passes.reshapes import unreshaped
 
 
@@ -36,7 +37,7 @@ def _has_weights(layer: Layer[BatchMatMul]) -> bool:
     (a, b), result = layer.inputs, layer.output.info
     if b.value is None or layer.descriptor.transpose_a or a.info.rank is None or b.value.ndim > a.info.rank:
         return False
-    one_matrix = b.value.ndim == 2 or (math.prod(b.value.shape[:-2]) == 1 and not is_per_axis(b.info))
+    one_matrix = b.value.ndim == 2 or (math.prod(b.value.shape[:-2]) == 1 and not b.info.is_per_axis)
     # On quantized data the two layers round differently.
     return one_matrix and b.value.size > 0 and a.info.dtype.is_float and result.dtype.is_float
 
@@ -64,9 +65,9 @@ def _reorder_weights(layer: Layer[Any]) -> bool:
     plain = untransposed(rows)
     if plain is None or weights.value is None or weights.value.ndim != 2 or not rows.info.is_static:
         return False
-    if getattr(layer.descriptor, "transpose_a", False):
+    if (product := layer.trait(MatrixProduct)) is None or (is_a(layer, BatchMatMul) and layer.descriptor.transpose_a):
         return False
-    axis = int(getattr(layer.descriptor, "transpose_b", True))
+    axis = 1 - product.filter_axis % 2
     quantization, depth = weights.info.quantization, weights.value.shape[axis]
     if quantization is not None and quantization.axis is not None and quantization.axis % 2 == axis:
         return False

@@ -13,7 +13,6 @@ from armnn_py.layers.elementwise import UNCLAMPED
 from armnn_py.layers.pooling import Pooling
 from armnn_py.layers.windows import Pads, Sliding, windows_of
 from armnn_py.optimizer.passes.editing import reconnect
-from armnn_py.optimizer.passes.permuting import is_per_axis
 
 
 def fuse_pad(layer: Layer[Sliding]) -> bool:
@@ -22,7 +21,7 @@ def fuse_pad(layer: Layer[Sliding]) -> bool:
     if not is_a(pad, Pad):
         return False
     source = pad.inputs[0].producer
-    if not source.info.same_elements(pad.output.info) or is_per_axis(source.info):
+    if not source.info.same_elements(pad.output.info) or source.info.is_per_axis:
         return False
     added, own, fill = _spatial_padding(pad, window), explicit_padding(layer), _real_fill(pad)
     if added is None or own is None or fill is None or not source.info.size:

@@ -6,10 +6,10 @@ import math
 from typing import Any
 
 from armnn_py.graph import Layer, OutputSlot, is_a
+from armnn_py.graph.traits import Elementwise
 from armnn_py.layers import Reshape
 from armnn_py.layers.reshaping import Reshaping
 from armnn_py.optimizer.passes.editing import add_for, reshaped, substitute
-from armnn_py.optimizer.passes.permuting import ELEMENTWISE, is_per_axis
 
 
 def simplify_reshape(layer: Layer[Reshaping]) -> bool:
@@ -40,7 +40,7 @@ def sink_reshape(layer: Layer[Any]) -> bool:
         for slot in layer.inputs
         if slot.value is not None
     }
-    if None in constants.values() or any(is_per_axis(slot.info) for slot in (layer.output, *computed, *constants)):
+    if None in constants.values() or any(slot.info.is_per_axis for slot in (layer.output, *computed, *constants)):
         return False
     sources.update((slot, reshaped(layer, slot, fitted or ())) for slot, fitted in constants.items())
     early = add_for(layer, layer.descriptor, *(sources[slot.producer] for slot in layer.inputs), output=result)
@@ -50,7 +50,7 @@ def sink_reshape(layer: Layer[Any]) -> bool:
 
 def _is_worth_passing(reshape: OutputSlot, source: OutputSlot) -> bool:
     """Whether there is a layer to fuse with, and the reshape may go. Two readers are what x * sigmoid(x) has."""
-    few_readers = reshape.use_count <= 2 and all(is_a(use.layer, ELEMENTWISE) for use in reshape.consumers)
+    few_readers = reshape.use_count <= 2 and all(use.layer.trait(Elementwise) for use in reshape.consumers)
     return few_readers and source.layer.descriptor.computes
 
 

@@ -15,11 +15,9 @@ from typing import Any
 
 from armnn_py import layers
 from armnn_py.graph import INetwork, Input, Layer, Output, OutputSlot, is_a
-from armnn_py.layers.reshaping import Reshaping
+from armnn_py.graph.traits import Normalizes, Order
 from armnn_py.optimizer.passes.dead_layers import remove_if_unused
 from armnn_py.optimizer.passes.permuting import (
-    Order,
-    data_inputs,
     inverse,
     is_rising,
     moves_elements,
@@ -28,7 +26,9 @@ from armnn_py.optimizer.passes.permuting import (
     permute,
     permuted,
     result_order,
+    transposable_inputs,
     untransposed,
+    working_axes,
 )
 from armnn_py.optimizer.passes.transposes import merge_transposes
 
@@ -37,7 +37,6 @@ from armnn_py.optimizer.passes.transposes import merge_transposes
 _AT_EDGE, _AFTER, _BEFORE = 3, 11, 12
 # A normalization is fastest along the last axis, and worth the two transposes that put its axis there.
 _OFF_LAST_AXIS = 2 * _BEFORE
-_ALONG_ROWS = (layers.Softmax, layers.LogSoftmax, layers.L2Normalization, layers.LayerNormalization)
 _CANDIDATES = 4
 
 
@@ -86,7 +85,7 @@ def _take_region(start: Layer[Any], waiting: dict[Layer[Any], int]) -> list[Laye
     """Takes out of `waiting` the layers that are linked to `start` by computed tensors of its rank."""
     rank, region, seen = waiting.pop(start), [start], set()
     for layer in region:
-        for slot in (*(operand.source for operand in data_inputs(layer)), *layer.outputs):
+        for slot in (*(operand.source for operand in transposable_inputs(layer)), *layer.outputs):
             if slot is None or slot in seen or slot.value is not None or slot.info.rank != rank:
                 continue
             seen.add(slot)
@@ -115,7 +114,9 @@ def _best_order(region: list[Layer[Any]], rank: int) -> Order | None:
 
 def _entering(region: list[Layer[Any]], rank: int) -> Iterator[_Crossing]:
     inside = set(region)
-    uses = Counter(operand.source for layer in region for operand in data_inputs(layer) if operand.value is None)
+    uses = Counter(
+        operand.source for layer in region for operand in transposable_inputs(layer) if operand.value is None
+    )
     for slot, count in uses.items():
         if slot is None or slot.layer in inside:
             continue
@@ -137,16 +138,14 @@ def _leaving(region: list[Layer[Any]]) -> Iterator[_Crossing]:
 
 
 def _only_returns(layer: Layer[Any]) -> bool:
-    if is_a(layer, (layers.Transpose, Reshaping)):
+    if layer.only_copies:
         return all(is_a(use.layer, Output) for use in layer.output.consumers)
     return is_a(layer, Output)
 
 
 def _works_along_rows(layer: Layer[Any], rank: int) -> bool:
-    if not is_a(layer, _ALONG_ROWS):
-        return False
-    axes = getattr(layer.descriptor, "axes", None) or [getattr(layer.descriptor, "axis", 0)]
-    return {axis % rank for axis in axes} == {rank - 1} and layer.output.info.static_shape[-1] > 1
+    along_last = layer.trait(Normalizes) and set(working_axes(layer, rank)) == {rank - 1}
+    return bool(along_last) and layer.output.info.static_shape[-1] > 1
 
 
 def _reorder(region: list[Layer[Any]], order: Order) -> None:

@@ -7,10 +7,11 @@ import operator
 from itertools import accumulate, pairwise
 
 from armnn_py.graph import Layer
+from armnn_py.graph.traits import Order
 from armnn_py.layers import Reshape, Transpose
 from armnn_py.layers.reshaping import Reshaping
 from armnn_py.optimizer.passes.editing import add_for, reshaped, substitute
-from armnn_py.optimizer.passes.permuting import Order, inverse, is_rising, moves_elements, permuted, untransposed
+from armnn_py.optimizer.passes.permuting import inverse, is_rising, moves_elements, permuted, untransposed
 from armnn_py.optimizer.passes.reshapes import unreshaped
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from armnn_py.backends.cpu_ref import evaluate
-from armnn_py.backends.cpu_ref.kernel import FUNCTIONS
+from armnn_py.backends.cpu_ref import can_evaluate, evaluate
 from armnn_py.graph import Array, Constant, INetwork, Input, Layer, OutputSlot, is_a
 from armnn_py.graph.layer import topological_order
 from armnn_py.graph.limits import limits
-from armnn_py.layers import Concat, Pad, ScatterNd, Slice, While
+from armnn_py.graph.traits import Collects
+from armnn_py.layers import While
 from armnn_py.layers.control import result_slots
 from armnn_py.optimizer.passes.inlining import inline, keeps_elements
 
@@ -18,8 +18,6 @@ from armnn_py.optimizer.passes.inlining import inline, keeps_elements
 _MOST_ROUNDS, _MOST_UNEQUAL_ROUNDS, _MOST_LAYERS = 1024, 16, 12_000
 _LARGEST_COUNTER = 16
 """In elements."""
-_COLLECTING = (Concat, Pad, ScatterNd, Slice)
-"""How a loop gathers a row from each round. Their shapes change, but later passes make one Concat of them."""
 
 
 def unroll_loops(layer: Layer[While], rewrite: Callable[[INetwork], None]) -> list[Layer[Any]]:
@@ -44,7 +42,7 @@ def _has_equal_rounds(layer: Layer[While]) -> bool:
     """Whether the rounds would share their kernels and constants: none computes on shapes or numbers of its own."""
     body = layer.descriptor.body
     computing = [each for each in body.layers if each.descriptor.computes]
-    if any(not slot.info.is_static for each in computing if not is_a(each, _COLLECTING) for slot in each.outputs):
+    if any(not slot.info.is_static for each in computing if not each.trait(Collects) for slot in each.outputs):
         return False
     # These values are constants in every round, so all that is made from them alone folds.
     known, results = {slot.index for slot in layer.inputs if slot.value is not None}, result_slots(body)
@@ -88,8 +86,7 @@ def _inputs_behind(child: INetwork, slots: Iterable[OutputSlot]) -> set[int]:
 
 def _is_cheap(layer: Layer[Any]) -> bool:
     small = all(slot.info.is_static and slot.info.size <= _LARGEST_COUNTER for slot in layer.outputs)
-    plain = type(layer.descriptor) in FUNCTIONS and not layer.descriptor.children
-    return is_a(layer, Constant) or (small and (plain or is_a(layer, Input)))
+    return is_a(layer, Constant) or (small and (can_evaluate(layer) or is_a(layer, Input)))
 
 
 def _evaluate(child: INetwork, layers: Iterable[Layer[Any]], given: dict[int, Array]) -> dict[OutputSlot, Array]:

@@ -7,12 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from armnn_py import layers
-from armnn_py.backends.cpu_ref.kernel import FUNCTIONS
+from armnn_py.backends.cpu_ref import can_evaluate
 from armnn_py.graph import DataType, INetwork, InputSlot, Layer, OutputSlot, is_a
-from armnn_py.layers.convolution import Weighted
+from armnn_py.graph.traits import HasWeights, KeepsOrder, MovesData, OwnType, ReadsBits
 from armnn_py.optimizer.passes.dead_layers import remove_if_unused
 from armnn_py.optimizer.passes.editing import cast_for, retype
-from armnn_py.optimizer.passes.float16 import MOVING
 from armnn_py.optimizer.passes.no_ops import remove_no_op
 
 
@@ -33,7 +32,7 @@ def widen_float16(network: INetwork, candidates: Sequence[Layer[Any]]) -> bool:
     for layer in candidates:
         results = [slot for slot in layer.outputs if _is_half(slot)]
         # Moving stored halves loses nothing, so an embedding table stays as it is up to the rows that are picked.
-        starts = not is_a(layer, MOVING) and any(use.layer in members for slot in results for use in slot.consumers)
+        starts = not layer.trait(MovesData) and any(use.layer in members for slot in results for use in slot.consumers)
         if not starts and unrounded.isdisjoint(layer.sources):
             continue
         for operand in layer.inputs:
@@ -46,7 +45,7 @@ def widen_float16(network: INetwork, candidates: Sequence[Layer[Any]]) -> bool:
             wide[stored] = slot
             unrounded.add(stored)
         widened.append(layer)
-    conversions = [layer for layer in widened if is_a(layer, (layers.Cast, layers.Dequantize))]
+    conversions = [layer for layer in widened if layer.trait(KeepsOrder) and layer.trait(OwnType)]
     for layer in conversions:
         if is_a(layer, layers.Cast):
             layer.descriptor = replace(layer.descriptor, dtype=layer.output.info.dtype)
@@ -63,10 +62,9 @@ def _needs_its_types(layer: Layer[Any]) -> bool:
     """A cast that is there to round, a layer that looks at bits, and any whose meaning is not known here."""
     if is_a(layer, layers.Cast):
         return layer.descriptor.rounds and _is_half(layer.output)
-    is_known = type(layer.descriptor) in FUNCTIONS and not layer.descriptor.children
-    return not is_known or is_a(layer, (layers.Bitcast, layers.LshProjection))
+    return not can_evaluate(layer) or bool(layer.trait(ReadsBits))
 
 
 def _is_weights(operand: InputSlot) -> bool:
     """Products take float32 data with float16 weights, which are most of a model's memory."""
-    return operand.index == 1 and operand.value is not None and is_a(operand.layer, (Weighted, layers.BatchMatMul))
+    return operand.index == 1 and operand.value is not None and bool(operand.layer.trait(HasWeights))
