@@ -30,12 +30,14 @@ class Difference:
     """On the reference's inputs."""
     accumulated: float
     """On the inputs that the layers before it gave."""
+    parts: int
+    """How many layers were fused."""
 
     def exceeds(self, steps: int, tolerance: float) -> bool:
         if self.info.dtype.numpy.kind in "fc":
             return self.own > tolerance
         # Each of the layers in a fused group rounds, and the later ones may magnify that.
-        return self.own > (steps * len(self.layer.split("+")) if self.info.quantization else 0)
+        return self.own > (steps * self.parts if self.info.quantization else 0)
 
 
 def differences(
@@ -73,6 +75,7 @@ def differences(
             slot.info.with_shape(alone.shape),
             _error(alone, expected[slot]),
             _error(in_turn, expected[slot]),
+            len(probes[slot].parts),
         )
         for slot, alone, in_turn in zip(slots, own, accumulated, strict=True)
     ]
@@ -80,14 +83,15 @@ def differences(
 
 def _probes(network: INetwork, placement: Sequence[PlacementRow]) -> dict[OutputSlot, PlacementRow]:
     """The results that leave their row of the placement. Reading any other would undo the fusion under test."""
-    rows = {part: row for row in placement for part in row.name.split("+")}
+    rows = {part: row for row in placement for part in row.parts}
 
     # An If or a While has no row of its own.
-    holders = (layer for layer in network.layers if layer.descriptor.children)
-    rows |= {layer.name: PlacementRow(layer.name, "its layers' backends", {}, layer.kind, ()) for layer in holders}
+    for layer in network.layers:
+        if layer.descriptor.children:
+            rows[layer.name] = PlacementRow(layer.name, "its layers' backends", {}, layer.kind, (), layer.name_parts)
 
     def row_of(layer: Layer[Any]) -> PlacementRow | None:
-        return rows.get(layer.name.rpartition("+")[2]) if layer.descriptor.computes else None
+        return rows.get(layer.name_parts[-1]) if layer.descriptor.computes else None
 
     def fused(producer: Layer[Any], consumer: Layer[Any]) -> bool:
         if producer.origins and producer.origins == consumer.origins:

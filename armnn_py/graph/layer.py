@@ -155,13 +155,22 @@ class Layer(HasOrigins, Generic[D]):
 
     @property
     def name(self) -> str:
-        return "+".join(self._name_parts.items)
+        return "+".join(self.name_parts)
 
     @name.setter
     def name(self, name: str) -> None:
         if not isinstance(name, str):
             raise GraphError(f"the name of a {self.kind} layer must be a string, not {name!r}")
-        self._name_parts = Trail(name.split("+"))
+        self.name_parts = (name,)
+
+    @property
+    def name_parts(self) -> tuple[str, ...]:
+        """The names of the layers that were fused into this one, or else just its own."""
+        return self._name_parts.items
+
+    @name_parts.setter
+    def name_parts(self, parts: Iterable[str]) -> None:
+        self._name_parts = Trail(parts)
 
     @property
     def kind(self) -> str:
@@ -274,9 +283,13 @@ def is_a(layer: Layer[Any], kind: type[D]) -> TypeGuard[Layer[D]]:
     return isinstance(layer.descriptor, kind)
 
 
+def name_parts(layers: Iterable[Layer[Any]]) -> tuple[str, ...]:
+    """Of layers that run as one. Those that came from one source operator share a name, which counts once."""
+    return tuple(dict.fromkeys(part for layer in layers for part in layer.name_parts))
+
+
 def joined_name(layers: Iterable[Layer[Any]]) -> str:
-    """The name of layers that run as one. Those that came from one source operator share a name, which counts once."""
-    return "+".join(dict.fromkeys(part for layer in layers for part in layer.name.split("+")))
+    return "+".join(name_parts(layers))
 
 
 def topological_order(roots: Iterable[Layer[Any]]) -> list[Layer[Any]]:

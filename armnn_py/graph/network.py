@@ -197,9 +197,8 @@ class INetwork:
             kept.pop()
         stated = [handed_on(old.descriptor, descriptor, slot.index, slot.stated) for slot in old.outputs]
         trusted = old.trusted and not sources and type(descriptor) is type(old.descriptor)
-        new = self.add(
-            descriptor, *(sources or kept), name=old.name, output=stated, origins=old.origins, trusted=trusted
-        )
+        new = self.add(descriptor, *(sources or kept), name=old.name, output=stated, trusted=trusted)
+        new.absorb(old)
         for before, after in zip(old.outputs, new.outputs, strict=True):
             before.replace_uses_with(after)
         self.remove(old)
@@ -253,8 +252,7 @@ class INetwork:
         return [
             (
                 layer.descriptor,
-                layer.name,
-                (layer.origins, layer.trusted),
+                (layer.name_parts, layer.origins, layer.trusted),
                 [source and (position[source.layer], source.index) for source in layer.sources],
                 [(slot.stated, slot._info, slot.origins) for slot in layer.outputs],
             )
@@ -265,11 +263,11 @@ class INetwork:
         return _empty, (self._defaults,), self.__getstate__()
 
     def __setstate__(self, rows: list[tuple[Any, ...]]) -> None:
-        layers = [Layer(self, descriptor, name, len(sources)) for descriptor, name, _, sources, _ in rows]
-        for layer in layers:
+        layers = [Layer(self, descriptor, "", len(sources)) for descriptor, _, sources, _ in rows]
+        for layer, (_, provenance, _, _) in zip(layers, rows, strict=True):
+            layer.name_parts, layer.origins, layer.trusted = provenance
             self._register(layer)
-        for layer, (_, _, provenance, sources, results) in zip(layers, rows, strict=True):
-            layer.origins, layer.trusted = provenance
+        for layer, (_, _, sources, results) in zip(layers, rows, strict=True):
             for result, described in zip(layer.outputs, results, strict=True):
                 result.stated, result._info, result.origins = described
             for slot, source in zip(layer.inputs, sources, strict=True):

@@ -11,6 +11,7 @@ from armnn_py.backends.memory import SharedArrays
 from armnn_py.errors import ArgumentError, GraphError
 from armnn_py.forking import cached_property, delays_forks
 from armnn_py.graph import Constant, INetwork, Layer, Origin, Shape, State, joined_name
+from armnn_py.graph.layer import name_parts
 from armnn_py.graph.limits import exhaustion_as_error
 from armnn_py.graph.network import checked_network
 from armnn_py.layers import Quantize
@@ -22,6 +23,7 @@ from armnn_py.optimizer.footprint import check_memory
 from armnn_py.optimizer.options import BackendChoice, OptimizerOptions, open_backends
 from armnn_py.optimizer.partitioning import partition, producers_first, subgraph_of
 from armnn_py.optimizer.passes import run_passes
+from armnn_py.optimizer.pins import Pins
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class PlacementRow:
     """Why each backend that was preferred did not take it."""
     kind: str
     origins: tuple[Origin, ...]
+    parts: tuple[str, ...]
+    """The names that `name` joins."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +67,12 @@ class OptimizedNetwork:
     """A rewritten copy of a network in which every computing layer has a backend."""
 
     def __init__(
-        self, network: INetwork, options: OptimizerOptions, backends: BackendChoice, constants: SharedArrays | None
+        self,
+        network: INetwork,
+        options: OptimizerOptions,
+        backends: BackendChoice,
+        pins: Pins,
+        constants: SharedArrays | None,
     ) -> None:
         """Rewrites `network` in place. What the passes derive is kept once among those that share `constants`."""
         run_passes(network, options.disabled_passes, options.float16)
@@ -74,7 +83,6 @@ class OptimizedNetwork:
         self.network = network
         self._backends = backends
         self.buffer_handles = options.buffer_handles
-        pins = options.pins
         layers = [layer for layer in network.topological_order() if layer.descriptor.computes]
         check_memory(network, layers)
         self._assignments = assign(
@@ -82,7 +90,7 @@ class OptimizedNetwork:
         )
         self._children = {
             layer: tuple(
-                OptimizedNetwork(child.copy(), replace(options, buffer_handles=False), backends, constants)
+                OptimizedNetwork(child.copy(), replace(options, buffer_handles=False), backends, pins, constants)
                 for child in layer.descriptor.children
             )
             for layer in layers
@@ -125,6 +133,7 @@ class OptimizedNetwork:
                 declined={key: why for layer in group for key, why in self._assignments[layer].declined.items()},
                 kind="+".join(layer.kind for layer in group),
                 origins=tuple(dict.fromkeys(origin for layer in group for origin in layer.origins)),
+                parts=name_parts(group),
             )
             for group in stage.groups
         ]
@@ -211,11 +220,11 @@ def optimize_for(
     constants: SharedArrays | None = None,
 ) -> OptimizedNetwork:
     """Optimizes a copy of the network for these shapes of its inputs, and of its state if that is not as at first."""
-    options.pins.check(network)
+    pins = Pins.of(network, options)
     declared, network = network, reshaped(network, shapes)
     for state in network.layers_of(State):
         shape = (state_shapes or {}).get(state.descriptor.key, state.descriptor.initial.shape)
         state.output.info = state.output.info.with_shape(shape)
     if any(layer.descriptor.children for layer in network.layers):
         specialize_control_flow(network, options.disabled_passes, counted_loops(declared, options.disabled_passes))
-    return OptimizedNetwork(network, options, backends, constants)
+    return OptimizedNetwork(network, options, backends, pins, constants)

@@ -14,7 +14,6 @@ from armnn_py.backends.interface import check_flag
 from armnn_py.backends.usable_cpus import usable_cpus
 from armnn_py.errors import ArgumentError, BackendError
 from armnn_py.optimizer.passes import PASS_NAMES
-from armnn_py.optimizer.pins import Pins
 
 DEFAULT_BACKENDS = ("CpuAcc", "CpuRef")
 
@@ -73,10 +72,6 @@ class OptimizerOptions:
         if unknown := set(keywords) - set(known):
             raise ArgumentError(f"there is no option {sorted(unknown)}; the options are {', '.join(known)}")
         return cls(**{name: value for name, value in {"backends": backends, **keywords}.items() if value is not None})
-
-    @property
-    def pins(self) -> Pins:
-        return Pins.of(self.pin, self.exclude, self.backends)
 
     @property
     def settings(self) -> Settings:

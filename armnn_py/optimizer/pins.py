@@ -2,64 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any
 
 from armnn_py.errors import ArgumentError
 from armnn_py.graph import INetwork, Layer
+from armnn_py.optimizer.options import OptimizerOptions
 
 
 @dataclass(frozen=True)
 class Pins:
     """A name may be a shell pattern, and matches a fused layer if it matches one of its parts."""
 
-    pinned: Mapping[str, str]
-    excluded: Mapping[str, tuple[str, ...]]
+    pinned: Sequence[tuple[str, str]]
+    """Pairs of a name and a backend, as are `excluded`."""
+    excluded: Sequence[tuple[str, str]]
     backends: Sequence[str]
 
     @classmethod
-    def of(cls, pin: Mapping[str, str], exclude: Mapping[str, Collection[str]], backends: Sequence[str]) -> Pins:
-        excluded = {
-            backend: tuple(names) if isinstance(names, Collection) and not isinstance(names, str) else (names,)
-            for backend, names in exclude.items()
-        }
-        pins = cls(pin, excluded, backends)
-        if strangers := [backend for backend in (*pin.values(), *exclude) if backend not in backends]:
+    def of(cls, network: INetwork, options: OptimizerOptions) -> Pins:
+        backends = options.backends
+        if strangers := [backend for backend in (*options.pin.values(), *options.exclude) if backend not in backends]:
             raise ArgumentError(f"pin and exclude name {strangers}, which are not among the backends {list(backends)}")
-        if others := [name for name in pins._names if not isinstance(name, str)]:
-            raise ArgumentError(f"pin and exclude take the names of layers, not {others}")
-        return pins
-
-    @property
-    def _names(self) -> list[str]:
-        return [*self.pinned, *(name for names in self.excluded.values() for name in names)]
-
-    def check(self, network: INetwork) -> None:
-        """A mistyped name would otherwise go unnoticed."""
-        for name in self._names:
-            # A placement row's name joins those of the layers that were fused.
-            parts = [name] if any(_is_called(layer, name) for layer in _layers(network)) else name.split("+")
-            if not all(any(_is_called(layer, part) for layer in _layers(network)) for part in parts):
-                from difflib import get_close_matches
-
-                close = get_close_matches(name, [layer.name for layer in _layers(network)], n=1)
-                advice = f"; did you mean {close[0]!r}?" if close else ""
-                raise ArgumentError(f"there is no layer called {name!r} to pin or exclude{advice}")
+        pinned = [(pattern, backend) for name, backend in options.pin.items() for pattern in _patterns(network, name)]
+        excluded = [
+            (pattern, backend)
+            for backend, names in options.exclude.items()
+            for name in (names if isinstance(names, Collection) and not isinstance(names, str) else [names])
+            for pattern in _patterns(network, name)
+        ]
+        return cls(pinned, excluded, backends)
 
     def refusals(self, layer: Layer[Any]) -> dict[str, str]:
         """By backend id, why the layer is not to be offered to it."""
-        refusals = {
-            backend: "excluded by name"
-            for backend, names in self.excluded.items()
-            if any(_matches(layer, name) for name in names)
-        }
-        homes = sorted({backend for name, backend in self.pinned.items() if _matches(layer, name)})
+        refusals = {backend: "excluded by name" for name, backend in self.excluded if _is_called(layer, name)}
+        homes = sorted({backend for name, backend in self.pinned if _is_called(layer, name)})
         if len(homes) > 1:
-            advice = "; disabled_passes can keep its parts apart" if "+" in layer.name else ""
+            advice = "; disabled_passes can keep its parts apart" if len(layer.name_parts) > 1 else ""
             raise ArgumentError(f"{layer} is pinned to both {' and '.join(homes)}{advice}")
         return refusals | {other: f"pinned to {home}" for home in homes for other in self.backends if other != home}
+
+
+def _patterns(network: INetwork, name: object) -> tuple[str, ...]:
+    """The name, or the parts of a placement row's. A mistyped one would otherwise go unnoticed."""
+    if not isinstance(name, str):
+        raise ArgumentError(f"pin and exclude take the names of layers, not {name!r}")
+    layers = list(_layers(network))
+
+    @cache
+    def parts(text: str) -> tuple[str, ...]:
+        # Only the network can tell a plus that joins two names from one inside a name.
+        for end in range(len(text), -1, -1):
+            head, joint, rest = text[:end], text[end : end + 1], text[end + 1 :]
+            is_name = joint in ("", "+") and any(_is_called(layer, head) for layer in layers)
+            if is_name and (not joint or parts(rest)):
+                return (head, *parts(rest)) if joint else (head,)
+        return ()
+
+    if not parts(name):
+        close = get_close_matches(name, [layer.name for layer in layers], n=1)
+        advice = f"; did you mean {close[0]!r}?" if close else ""
+        raise ArgumentError(f"there is no layer called {name!r} to pin or exclude{advice}")
+    return parts(name)
 
 
 def _layers(network: INetwork) -> Iterator[Layer[Any]]:
@@ -71,10 +79,6 @@ def _layers(network: INetwork) -> Iterator[Layer[Any]]:
             yield from _layers(child)
 
 
-def _matches(layer: Layer[Any], name: str) -> bool:
-    return any(_is_called(layer, part) for part in (name, *name.split("+")))
-
-
 def _is_called(layer: Layer[Any], pattern: str) -> bool:
     # Converters write brackets into names, so a name must also match as plain text.
-    return any(name == pattern or fnmatchcase(name, pattern) for name in (layer.name, *layer.name.split("+")))
+    return any(name == pattern or fnmatchcase(name, pattern) for name in layer.name_parts)

@@ -65,14 +65,15 @@ def test_a_loop_is_compared_through_its_results(cli):
 
 
 @pytest.mark.parametrize(
-    ("layer", "result", "own", "diverges"),
+    ("parts", "result", "own", "diverges"),
     [
-        ("conv", info((1,), "int8", 0.1), 2, False),
-        ("conv", info((1,), "int8", 0.1), 3, True),
-        ("conv+add", info((1,), "int8", 0.1), 3, False),
-        ("argmax", info((1,), "int32"), 1, True),
-        ("conv", info((1,)), 0.002, True),
+        (1, info((1,), "int8", 0.1), 2, False),
+        (1, info((1,), "int8", 0.1), 3, True),
+        (2, info((1,), "int8", 0.1), 3, False),
+        (1, info((1,), "int32"), 1, True),
+        (1, info((1,)), 0.002, True),
     ],
 )
-def test_the_limit_depends_on_the_result_and_on_fusion(layer, result, own, diverges):
-    assert Difference(layer, "CpuAcc", result, own, accumulated=99).exceeds(steps=2, tolerance=0.001) is diverges
+def test_the_limit_depends_on_the_result_and_on_fusion(parts, result, own, diverges):
+    difference = Difference("a+b+c", "CpuAcc", result, own, accumulated=99, parts=parts)
+    assert difference.exceeds(steps=2, tolerance=0.001) is diverges

@@ -201,7 +201,8 @@ def test_networkx_gets_an_edge_for_each_connection(network, x):
 def test_fusion_joins_names_and_origins_in_the_order_of_the_data(network, x):
     first, second = (network.add(NEG, x, name=name, origins=[Origin(name)]) for name in ("a+b", "b+c"))
     second.absorb(first, second)
-    assert (second.name, second.origins) == ("a+b+c", (Origin("a+b"), Origin("b+c")))
+    assert (second.name, second.name_parts) == ("a+b+b+c", ("a+b", "b+c"))
+    assert second.origins == (Origin("a+b"), Origin("b+c"))
 
 
 def unpickled(network):

@@ -43,6 +43,28 @@ def test_a_name_follows_its_layer_through_fusion(name):
     assert homes(fused(), pin={name: "CpuRef"}) == {"fc[0]+relu": "CpuRef"}
 
 
+def with_pluses():
+    network = ann.INetwork()
+    x = network.add(layers.FullyConnected(), network.add_input(info((1, 2))), np.eye(2, dtype="f"), name="a+b")
+    x = network.add(layers.Activation(), x, name="b+c")
+    network.add_output(network.add(layers.Softmax(), x, name="a"))
+    return network
+
+
+def test_a_plus_in_a_name_is_only_text():
+    optimized = ann.optimize(with_pluses(), ["CpuRef"])
+    assert [(row.name, row.parts) for row in optimized.placement] == [("a+b+b+c", ("a+b", "b+c")), ("a", ("a",))]
+    assert ann.optimize(optimized.network, ["CpuRef"]).placement == optimized.placement
+    assert homes(with_pluses(), pin={"a": "CpuRef"}) == {"a+b+b+c": "All", "a": "CpuRef"}
+    with pytest.raises(ann.ArgumentError, match="no layer called 'b'"):
+        homes(with_pluses(), pin={"b": "CpuRef"})
+
+
+@pytest.mark.parametrize("name", ["a+b", "b+c", "a+b+b+c"])
+def test_a_name_with_a_plus_can_be_pinned(name):
+    assert homes(with_pluses(), pin={name: "CpuRef"}) == {"a+b+b+c": "CpuRef", "a": "All"}
+
+
 def test_a_pinned_layer_never_falls_back():
     with pytest.raises(ann.UnsupportedError, match=r"'third'.*Nothing: it is idle"):
         homes(backends=["Nothing", "CpuRef"], pin={"third": "Nothing"})

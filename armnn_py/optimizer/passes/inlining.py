@@ -26,12 +26,10 @@ def inline(layer: Layer[Any], child: INetwork, values: Sequence[OutputSlot], rou
         for inner in inner_layers:
             sources = (source and twins[source] for source in inner.sources)
             stated = [slot.stated for slot in inner.outputs]
-            added.append(
-                network.add(
-                    inner.descriptor, *sources, name=inner.name, output=stated, origins=inner.origins, trusted=True
-                )
-            )
-            twins.update(zip(inner.outputs, added[-1].outputs, strict=True))
+            twin = network.add(inner.descriptor, *sources, name=inner.name, output=stated, trusted=True)
+            twin.absorb(inner)
+            added.append(twin)
+            twins.update(zip(inner.outputs, twin.outputs, strict=True))
         # The rounds share their weights.
         inner_layers = [each for each in inner_layers if not is_a(each, Constant)]
         values = [twins[result] for result in result_slots(child)]
