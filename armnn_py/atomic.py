@@ -76,6 +76,9 @@ def _replacing(target: Path, old: os.stat_result | None) -> Iterator[BinaryIO]:
             if old is not None:
                 _inherit(partial, old)
             yield file
+            # Else a power cut could leave the new name without its bytes. Some disks report being full only now.
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)

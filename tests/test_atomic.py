@@ -1,5 +1,6 @@
 """The one writer of files, and each place that uses it."""
 
+import errno
 import os
 import resource
 import subprocess
@@ -55,6 +56,18 @@ def test_an_interruption_leaves_the_old_file(tmp_path):
     (tmp_path / "out").write_bytes(b"old")
     with pytest.raises(KeyboardInterrupt), writing(tmp_path / "out", ".dot"):
         raise KeyboardInterrupt
+    assert contents(tmp_path) == {"out": b"old"}
+
+
+def test_the_old_file_stays_until_the_disk_has_all_of_the_new_one(tmp_path, monkeypatch):
+    def failing(descriptor):
+        assert os.fstat(descriptor).st_size == len(b"newer")
+        raise OSError(errno.EIO, "the disk failed")
+
+    (tmp_path / "out").write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", failing)
+    with pytest.raises(ann.FormatError, match="the disk failed"):
+        write_file(tmp_path / "out", ".dot", [b"newer"])
     assert contents(tmp_path) == {"out": b"old"}
 
 
