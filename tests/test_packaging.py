@@ -1,6 +1,6 @@
 import os
 import shutil
-import sysconfig
+import sys
 import tomllib
 
 import pytest
@@ -53,7 +53,8 @@ def test_an_install_works_outside_the_clone(requirement, tmp_path):
     elsewhere.mkdir()
     for name in ("backends.py", "serializer.py"):
         (elsewhere / name).write_text("raise SystemExit('the user\\'s own module was imported')")
-    path = os.pathsep.join(map(str, [elsewhere, site, sysconfig.get_path("purelib"), sysconfig.get_path("platlib")]))
+    libraries = [folder for folder in sys.path if folder.endswith("-packages")]
+    path = os.pathsep.join(map(str, [elsewhere, site, *libraries]))
     command = ("-S", site / "bin/armnn-py")
     settings = {"cwd": elsewhere, "env": os.environ | {"PYTHONPATH": path}}
     assert "int8[1, 10]" in python(*command, "run", DIGITS, **settings)
