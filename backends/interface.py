@@ -92,6 +92,8 @@ class RunControl:
 
     cancel_flag: ctypes.c_int32 | None = None
     observer: Observer | None = None
+    extents: tuple[int, ...] = ()
+    """This call's value for each symbol, in the order of their scope."""
 
     def raise_if_cancelled(self) -> None:
         if self.cancel_flag is not None and self.cancel_flag.value:
@@ -178,6 +180,8 @@ class Backend(ABC, Generic[Plan]):
     """The keys that `options` may have; any other is an error."""
     owns_memory: ClassVar[bool] = False
     """Whether tensors have to be copied to and from it."""
+    takes_symbols: ClassVar[bool] = False
+    """Whether extents may be expressions. If any chosen backend says no, each set of shapes is compiled by itself."""
 
     def __post_init__(self) -> None:
         """The place to read `options` and to open a device."""

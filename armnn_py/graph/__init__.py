@@ -6,7 +6,7 @@ from armnn_py.graph.network import INetwork, Source
 from armnn_py.graph.provenance import Origin
 from armnn_py.graph.sparsity import DimensionMetadata, Sparsity
 from armnn_py.graph.tensor import Array, DataType, Extents, Quantization, Shape, TensorInfo, format_shape
-from armnn_py.graph.terminals import Constant, Input, Output, State, StateUpdate
+from armnn_py.graph.terminals import Constant, Input, Output, State, StateUpdate, SymbolicConstant
 
 __all__ = [
     "Array",
@@ -29,6 +29,7 @@ __all__ = [
     "Sparsity",
     "State",
     "StateUpdate",
+    "SymbolicConstant",
     "TensorInfo",
     "format_shape",
     "is_a",

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeGuard, TypeVar
 
+import numpy as np
+
 from armnn_py.errors import GraphError
 from armnn_py.graph.descriptor import Descriptor, Operand, Port, T
 from armnn_py.graph.limits import check_limit, check_tensor, limits
 from armnn_py.graph.provenance import HasOrigins, Trail
 from armnn_py.graph.statements import check_statement, fitted_to_range, gives
 from armnn_py.graph.tensor import Array, TensorInfo
-from armnn_py.graph.terminals import Constant
+from armnn_py.graph.terminals import Constant, SymbolicConstant
 from armnn_py.graph.traits import Elementwise, Indices, MovesData
 
 if TYPE_CHECKING:
@@ -51,6 +53,14 @@ class OutputSlot(HasOrigins):
         """The array, if this slot is a constant."""
         descriptor = self.layer.descriptor
         return descriptor.value if isinstance(descriptor, Constant) else None
+
+    @property
+    def formulas(self) -> Array | None:
+        """Like `value`, but a `SymbolicConstant` gives an array of objects: its numbers and expressions."""
+        descriptor = self.layer.descriptor
+        if isinstance(descriptor, SymbolicConstant):
+            return np.array(descriptor.elements, object).reshape(descriptor.info.static_shape)
+        return self.value
 
     @property
     def consumers(self) -> tuple[InputSlot, ...]:

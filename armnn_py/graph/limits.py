@@ -71,7 +71,9 @@ def check_tensor(info: TensorInfo, owner: object) -> None:
     shape = info.shape or ()
     if len(shape) > limits.rank:
         check_limit("rank", len(shape), f"{owner}: a tensor")
-    if (size := math.prod(filter(None, shape)) * info.dtype.numpy.itemsize) > limits.tensor_bytes:
+    if (
+        size := math.prod([each for each in shape if each not in (None, 0)]) * info.dtype.numpy.itemsize
+    ) > limits.tensor_bytes:
         check_limit("tensor_bytes", size, f"{owner}: a tensor of type {info}")
 
 

@@ -14,6 +14,7 @@ import numpy.typing as npt
 
 from armnn_py.errors import GraphError
 from armnn_py.forking import cached_property
+from armnn_py.graph.symbols import is_symbolic
 
 Array: TypeAlias = npt.NDArray[Any]
 Extents: TypeAlias = tuple[int | None, ...]
@@ -160,7 +161,8 @@ class TensorInfo:
         return None if self.shape is None else len(self.shape)
 
     @property
-    def is_static(self) -> bool:
+    def is_known(self) -> bool:
+        """Whether each extent is a number, or an expression in the symbols of a compilation."""
         return self.shape is not None and None not in self.shape
 
     @property
@@ -169,9 +171,13 @@ class TensorInfo:
         return self.quantization is not None and self.quantization.axis is not None
 
     @property
+    def is_static(self) -> bool:
+        return self.shape is not None and all(type(extent) is int for extent in self.shape)
+
+    @property
     def static_shape(self) -> tuple[int, ...]:
         """The shape, for callers that need all of it."""
-        if not self.is_static:
+        if not self.is_known:
             raise GraphError(f"shape {format_shape(self.shape)} is not fully known")
         return self.shape  # type: ignore[return-value]
 
@@ -226,7 +232,7 @@ def format_shape(shape: Sequence[int | None] | None) -> str:
 
 def _extents(shape: Sequence[int | None]) -> Extents:
     try:
-        extents = tuple([None if extent is None else operator.index(extent) for extent in shape])
+        extents = tuple([each if each is None or is_symbolic(each) else operator.index(each) for each in shape])
     except TypeError:
         raise GraphError(f"a shape is a sequence of whole numbers and None, not {shape!r}") from None
     if any(extent is not None and extent < 0 for extent in extents):

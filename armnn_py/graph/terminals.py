@@ -78,6 +78,18 @@ class Constant(Descriptor):
         return Constant, (self.info, self.stored, self.sparsity)
 
 
+@dataclass(frozen=True)
+class SymbolicConstant(Descriptor):
+    """A small tensor of integers that follow from a call's shapes. Only the optimizer makes one, by folding."""
+
+    info: TensorInfo
+    elements: tuple[int, ...]
+    """Numbers and expressions, in row-major order."""
+
+    def infer(self) -> Sequence[TensorInfo]:
+        return [self.info]
+
+
 @dataclass(frozen=True, eq=False)
 class State(Descriptor):
     """An extra input that the runtime owns: `initial` at first, then what the last call gave its `StateUpdate`."""
