@@ -13,7 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from armnn_py.backends.interface import Backend, BufferHandle, Group, Refusal, RunControl, Subgraph, Value, Workload
+from armnn_py.backends.interface import (
+    Backend,
+    BufferHandle,
+    Group,
+    Level,
+    Refusal,
+    RunControl,
+    Subgraph,
+    Value,
+    Workload,
+)
 from armnn_py.errors import BackendError, Error, ExecutionError, contained
 from armnn_py.graph import Array, Layer, OutputSlot, format_shape
 
@@ -61,6 +71,11 @@ class _Guard(Backend[Any]):
             if not all(groups) or Counter(layer for group in groups for layer in group) != Counter(subgraph.layers):
                 raise BackendError(f"{self.id}'s groups do not hold each of its layers once")
         return groups
+
+    def show_subgraph(self, subgraph: Subgraph[Any], level: Level) -> str | None:
+        with contained(f"{self.id} failed to show its {level}", BackendError):
+            text = super().show_subgraph(subgraph, level)
+            return None if text is None else str(text)
 
 
 class _GuardedWorkload(Workload):

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, ClassVar, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -21,6 +22,23 @@ INTERFACE_VERSION = 1
 Plan = TypeVar("Plan")
 Group = tuple[Layer[Any], ...]
 """Layers that run as one step, in the order of the data."""
+
+
+class Level(StrEnum):
+    """What `show` can print, from the top down. The first two are the optimizer's, and the others the backends'."""
+
+    GRAPH = "graph"
+    OPTIMIZED = "optimized"
+    KERNELS = "kernels"
+    SCHEDULE = "schedule"
+    LLVM = "llvm"
+    ASM = "asm"
+    OPENCL = "opencl"
+
+    @property
+    def comment(self) -> str:
+        """What starts a line of comment."""
+        return {Level.LLVM: ";", Level.OPENCL: "//"}.get(self, "#")
 
 
 @dataclass(frozen=True)
@@ -202,3 +220,7 @@ class Backend(ABC, Generic[Plan]):
     def groups(self, subgraph: Subgraph[Plan]) -> Sequence[Group]:
         """Which layers run fused. Each group is one row of a model's placement."""
         return [(layer,) for layer in subgraph.layers]
+
+    def show_subgraph(self, subgraph: Subgraph[Plan], level: Level) -> str | None:
+        """What it makes of the subgraph, as text. None if it has nothing at that level."""
+        return None

@@ -28,6 +28,11 @@ def say(line: object = "", style: str = "") -> None:
     _console().print(Text(printable(line), style), soft_wrap=True)
 
 
+def say_lines(text: str) -> None:
+    """Plain text of any length, which keeps its line breaks."""
+    print("\n".join(map(printable, text.split("\n"))), file=_console().file)
+
+
 def complain(level: str, message: object) -> None:
     """One line on standard error. Bars keep the entries of a list apart."""
     first, *entries = (part.strip() for part in str(message).split("\n"))

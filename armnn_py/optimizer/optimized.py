@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from armnn_py.backends import Backend, Group, Subgraph
+from armnn_py.backends.interface import Level
 from armnn_py.backends.memory import SharedArrays
 from armnn_py.errors import ArgumentError, GraphError
 from armnn_py.forking import cached_property, delays_forks
@@ -68,18 +70,23 @@ class OptimizedNetwork:
 
     def __init__(
         self,
+        source: INetwork,
         network: INetwork,
         options: OptimizerOptions,
         backends: BackendChoice,
         pins: Pins,
         constants: SharedArrays | None,
     ) -> None:
-        """Rewrites `network` in place. What the passes derive is kept once among those that share `constants`."""
+        """Rewrites `network`, a copy of `source`, in place.
+
+        What the passes derive is kept once among those that share `constants`.
+        """
         run_passes(network, options.disabled_passes, options.float16)
         if constants is not None:
             for layer in network.layers_of(Constant):
                 if (known := constants.shared(layer.descriptor.stored)) is not layer.descriptor.stored:
                     layer.descriptor = replace(layer.descriptor, stored=known)
+        self._source = source
         self.network = network
         self._backends = backends
         self.buffer_handles = options.buffer_handles
@@ -90,7 +97,7 @@ class OptimizedNetwork:
         )
         self._children = {
             layer: tuple(
-                OptimizedNetwork(child.copy(), replace(options, buffer_handles=False), backends, pins, constants)
+                OptimizedNetwork(child, child.copy(), replace(options, buffer_handles=False), backends, pins, constants)
                 for child in layer.descriptor.children
             )
             for layer in layers
@@ -156,6 +163,32 @@ class OptimizedNetwork:
             else ControlStage(subgraph_of({run[0]: None}), self._children[run[0]])
             for run in partition(layers, lambda layer: assignments[layer].backend if layer in assignments else layer)
         ]
+
+    @exhaustion_as_error("show the model")
+    @delays_forks
+    def show(self, level: str) -> str:
+        """The text of one level: "graph", "optimized", "kernels", "schedule", "llvm", "asm" or "opencl"."""
+        if level not in list(Level):
+            raise ArgumentError(f"there is no level {level!r} to show; the levels are {', '.join(Level)}")
+        if level == Level.GRAPH:
+            return str(self._source)
+        if level == Level.OPTIMIZED:
+            return str(self)
+        return "\n\n".join(self._shown_stages(Level(level), "stage ")) or f"{Level(level).comment} nothing is computed"
+
+    def _shown_stages(self, level: Level, prefix: str) -> Iterator[str]:
+        """Stage 2.1.0 is the first of the second child of stage 2."""
+        for number, stage in enumerate(self.stages):
+            title = f"{level.comment} {prefix}{number}"
+            if isinstance(stage, ControlStage):
+                yield f"{title}: {stage.layer.kind} {json.dumps(stage.layer.name)}"
+                for position, child in enumerate(stage.children):
+                    yield from child._shown_stages(level, f"{prefix}{number}.{position}.")
+            elif (text := stage.backend.show_subgraph(stage.subgraph, level)) is not None:
+                yield f"{title}: {stage.backend.id}\n{text}"
+            else:
+                names = " ".join(json.dumps(layer.name) for layer in stage.subgraph.layers)
+                yield f"{title}: {stage.backend.id} has no {level} to show for {names}"
 
     def __str__(self) -> str:
         return "\n".join([str(self.network), *self._stage_lines()])
@@ -227,4 +260,4 @@ def optimize_for(
         state.output.info = state.output.info.with_shape(shape)
     if any(layer.descriptor.children for layer in network.layers):
         specialize_control_flow(network, options.disabled_passes, counted_loops(declared, options.disabled_passes))
-    return OptimizedNetwork(network, options, backends, pins, constants)
+    return OptimizedNetwork(declared, network, options, backends, pins, constants)

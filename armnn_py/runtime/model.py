@@ -163,6 +163,10 @@ class Model:
         """Where each layer of `optimized` runs."""
         return self.optimized.placement
 
+    def show(self, level: str) -> str:
+        """The text of one level of `optimized`, such as "kernels"."""
+        return self.optimized.show(level)
+
     @property
     def state(self) -> dict[str, Array]:
         """A copy of each variable and recurrent cell, by key."""

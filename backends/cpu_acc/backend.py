@@ -9,21 +9,28 @@ from armnn_py.backends.cpu_acc.cpus import Cpu
 from armnn_py.backends.cpu_acc.image import Image
 from armnn_py.backends.cpu_acc.store import ConstantStore
 from armnn_py.backends.cpu_acc.targets import choose_target
+from armnn_py.backends.cpu_acc.text import ImageText
 from armnn_py.backends.cpu_acc.workload import NativeWorkload
-from armnn_py.backends.interface import Backend, Device, Group, Refusal, Subgraph, Workload
+from armnn_py.backends.interface import Backend, Device, Group, Level, Refusal, Subgraph, Workload
 from armnn_py.backends.lowering import Lowering, Program, fused_groups, lower
 from armnn_py.backends.memory import SharedArrays
+from armnn_py.errors import ArgumentError
 from armnn_py.graph import Layer
 
 
 class CpuAcc(Backend[Lowering[Any]]):
-    """The option `target` names the instruction set to generate code for; by default, the best that the CPU has."""
+    """The option `target` names the instruction set to generate code for; by default, the best that the CPU has.
+
+    With the option `cpu`, the code is for that processor in place of the host's, and can be shown but not run.
+    """
 
     id = "CpuAcc"
-    option_names = frozenset({"target"})
+    option_names = frozenset({"target", "cpu"})
 
     def __post_init__(self) -> None:
-        self.target = choose_target(Cpu.host(), self.options.get("target"))
+        if not isinstance(cpu := self.options.get("cpu"), str | None):
+            raise ArgumentError(f"CpuAcc's cpu is a name, not {cpu!r}")
+        self.target = choose_target(Cpu.named(None, cpu), self.options.get("target"))
         self._machine = self.target.machine(self.settings.exact)
         self._store, self._derived = ConstantStore(), SharedArrays()
 
@@ -48,4 +55,9 @@ class CpuAcc(Backend[Lowering[Any]]):
         return Image(Program.of(subgraph), self.target, self.settings.threads)
 
     def build(self, subgraph: Subgraph[Lowering[Any]]) -> Workload:
+        if self.target.cpu != Cpu.host():
+            raise ArgumentError(f"CpuAcc's code for the cpu {self.target.cpu.name!r} can be shown or exported, not run")
         return NativeWorkload(self.image(subgraph), self._store, self.id)
+
+    def show_subgraph(self, subgraph: Subgraph[Lowering[Any]], level: Level) -> str | None:
+        return ImageText(self.image(subgraph)).at(level)

@@ -51,13 +51,13 @@ class Image:
         return image
 
     @property
-    def _functions(self) -> dict[str, Nest]:
+    def functions(self) -> dict[str, Nest]:
         return {f"kernel{number}": nest for number, nest in enumerate(self._distinct.values())}
 
     def source(self) -> str:
         """All the code as one module, which exports `run` alone."""
         declarations: set[str] = set()
-        functions = [function_of(nest, self.target, name, declarations) for name, nest in self._functions.items()]
+        functions = [function_of(nest, self.target, name, declarations) for name, nest in self.functions.items()]
         return "\n".join([*functions, self._driver(declarations)])
 
     def modules(self) -> list[Module]:
@@ -68,7 +68,7 @@ class Image:
             functions = [function_of(nests[name], self.target, name, declarations, linkage="") for name in names]
             return "\n".join([*functions, *sorted(declarations)])
 
-        nests = self._functions
+        nests = self.functions
         parts = [
             list(nests)[start : start + _KERNELS_IN_A_MODULE] for start in range(0, len(nests), _KERNELS_IN_A_MODULE)
         ]
@@ -80,7 +80,7 @@ class Image:
         ]
 
     def _driver(self, declarations: set[str]) -> str:
-        return "\n".join([_slide_function(declarations), driver(["slide", *self._functions]), *sorted(declarations)])
+        return "\n".join([_slide_function(declarations), driver(["slide", *self.functions]), *sorted(declarations)])
 
     def constants(self, store: ConstantStore) -> Constants:
         return store.constants(buffer for nest in self.nests for buffer in nest.arguments)

@@ -61,6 +61,10 @@ def object_code(source: str, cpu: Cpu) -> bytes:
         raise BackendError(f"LLVM refused the generated code: {error}") from None
 
 
+def assembly(source: str, cpu: Cpu) -> str:
+    return str(target_machine(cpu).emit_assembly(parse(source, cpu)))
+
+
 @cache
 def _compiler_version() -> str:
     """Changes with LLVM, and with any edit of the generator."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from armnn_py.backends.interface import Backend, Device, Group, Refusal, Subgraph, Workload, check_flag
-from armnn_py.backends.lowering import Lowering, Machine, fused_groups, lower
+from armnn_py.backends.interface import Backend, Device, Group, Level, Refusal, Subgraph, Workload, check_flag
+from armnn_py.backends.lowering import Lowering, Machine, Program, fused_groups, lower
 from armnn_py.errors import ArgumentError, BackendError
 from armnn_py.graph import DataType, Layer, is_a
 from armnn_py.layers import Bitcast
@@ -19,6 +19,7 @@ except ImportError as error:
 
 from armnn_py.backends.gpu_acc.devices import describe, usable_devices
 from armnn_py.backends.gpu_acc.driver import Driver
+from armnn_py.backends.gpu_acc.text import format_program
 from armnn_py.backends.gpu_acc.workload import BACKEND_ID, DeviceWorkload
 
 
@@ -56,3 +57,8 @@ class GpuAcc(Backend[Lowering[Any]]):
     def build(self, subgraph: Subgraph[Lowering[Any]]) -> Workload:
         with Driver.failing_as(BackendError):
             return DeviceWorkload(subgraph, self._driver, self._hardware, self.settings, self._tune)
+
+    def show_subgraph(self, subgraph: Subgraph[Lowering[Any]], level: Level) -> str | None:
+        program, float16 = Program.of(subgraph), self.settings.float16
+        with Driver.failing_as(BackendError):
+            return format_program(program, level, self._driver, self._hardware, float16, self._tune)

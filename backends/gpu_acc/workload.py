@@ -59,10 +59,7 @@ class DeviceWorkload(Workload):
     ) -> None:
         self._subgraph, self._driver, self._cancellable = subgraph, driver, settings.cancellable
         self._program = program = Program.of(subgraph)
-        nests = [nest for kernel in program.kernels for nest in as_nests(kernel)]
-        if settings.float16:
-            nests = with_half_operands(nests)
-        self._steps = _built(nests, driver, hardware, tune)
+        self._steps = built(nests_of(program, settings.float16), driver, hardware, tune)
         self._results = [*program.outputs, *(check.failed for check in program.checks)]
         self._borders = {view.buffer for view in (*program.inputs, *self._results)}
         self._places = self._allocate([launch for _, launch in self._steps])
@@ -160,14 +157,19 @@ class DeviceWorkload(Workload):
             control.observer.measured(group, BACKEND_ID, times[group])
 
 
-def _built(nests: Sequence[Kernel], driver: Driver, hardware: Hardware, tune: bool) -> list[tuple[cl.Kernel, Launch]]:
+def nests_of(program: Program, float16: bool) -> Sequence[Kernel]:
+    nests = [nest for kernel in program.kernels for nest in as_nests(kernel)]
+    return with_half_operands(nests) if float16 else nests
+
+
+def built(nests: Sequence[Kernel], driver: Driver, hardware: Hardware, tune: bool) -> list[tuple[cl.Kernel, Launch]]:
     try:
         launches = list(_launches(nests, driver, hardware, tune))
         return list(zip(driver.kernels([launch.code for launch in launches], hardware), launches, strict=True))
     except GroupTooLargeError:
         if hardware.largest_group == 1:
             raise
-        return _built(nests, driver, replace(hardware, largest_group=min(hardware.largest_group // 2, 64)), tune)
+        return built(nests, driver, replace(hardware, largest_group=min(hardware.largest_group // 2, 64)), tune)
 
 
 def _launches(nests: Sequence[Kernel], driver: Driver, hardware: Hardware, tune: bool) -> Iterator[Launch]:

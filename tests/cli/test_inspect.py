@@ -109,3 +109,17 @@ def test_the_branches_of_an_if_are_part_of_the_graph(cli):
         "if": ["flag", "x", "then", "else"],
         "y": ["if"],
     }
+
+
+@pytest.mark.parametrize("level", ["graph", "optimized", "kernels", "schedule", "llvm", "asm"])
+def test_a_level_is_the_text_that_python_gives(cli, level):
+    assert cli("inspect", DIGITS, "--show", level) == ann.compile(ann.load(DIGITS)).show(level) + "\n"
+
+
+def test_the_graph_is_shown_even_if_no_backend_can_start(cli):
+    assert "Convolution2d" in cli("inspect", DIGITS, "--show", "graph", "-b", "Npu")
+
+
+def test_a_level_is_known_and_stands_alone(cli):
+    assert "kernels" in cli.fails("inspect", DIGITS, "--show", "ptx", status=2)
+    assert "--json" in cli.fails("inspect", DIGITS, "--show", "llvm", "--json", status=2)

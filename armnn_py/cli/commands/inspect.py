@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from armnn_py.atomic import write_file
+from armnn_py.backends.interface import Level
 from armnn_py.cli import options, terminal
 from armnn_py.cli.drawing import as_dot, as_page
 from armnn_py.cli.report import UNSUPPORTED, Report, describe
 from armnn_py.cli.setup import Setup
 from armnn_py.errors import UnsupportedError
 from armnn_py.files import model_format, read_file
-from armnn_py.optimizer import OptimizerOptions
+from armnn_py.graph import INetwork
+from armnn_py.optimizer import OptimizerOptions, optimize
+from armnn_py.optimizer.optimized import with_input_shapes
 
 
 def inspect(
@@ -23,6 +26,7 @@ def inspect(
     layers: Annotated[bool, typer.Option("--layers", help="List every layer, not only those that fell back.")] = False,
     html: Annotated[Path | None, typer.Option(help="Write a self-contained page with the graph.")] = None,
     dot: Annotated[Path | None, typer.Option(help="Write the graph for Graphviz.")] = None,
+    show: Annotated[Level | None, typer.Option(help="Print the text of one level of the compiler instead.")] = None,
     json: options.Json = False,
     *,
     setup: Setup,
@@ -31,7 +35,12 @@ def inspect(
 
     Unknown extents count as 1. The exit status is 1 if the chosen backends cannot run the model.
     """
+    if show and (layers or html or dot or json):
+        raise typer.BadParameter("it cannot go with --layers, --html, --dot or --json", param_hint="--show")
     network, chosen = setup.load(path)
+    if show:
+        _show_level(network, chosen, show)
+        return
     report: Report = {"model": path.name, "signatures": _signatures(path)}
     report |= describe(network, OptimizerOptions.from_keywords(None, chosen))
     if json:
@@ -47,6 +56,13 @@ def inspect(
                 terminal.say(f"wrote {target}")
     if report["unsupported"]:
         raise UnsupportedError(f"no chosen backend runs {len(report['unsupported'])} of the layers")
+
+
+def _show_level(network: INetwork, chosen: dict[str, Any], level: Level) -> None:
+    # The graph is shown even if it cannot be optimized or placed.
+    is_graph = level is Level.GRAPH
+    text = str(with_input_shapes(network, chosen["shapes"])) if is_graph else optimize(network, **chosen).show(level)
+    terminal.say_lines(text)
 
 
 def _signatures(path: Path) -> list[str]:

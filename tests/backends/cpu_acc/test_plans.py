@@ -13,6 +13,7 @@ from armnn_py.backends.cpu_acc.plans import Layout
 from armnn_py.backends.cpu_acc.targets import choose_target
 from armnn_py.backends.lowering import lower
 from tests.support.graphs import assert_matches_reference, info, one_layer, random_array
+from tests.support.shown import shown, text
 
 AVX2 = choose_target(Cpu.named("x86_64-linux-gnu", "haswell"))
 rng = np.random.default_rng(0)
@@ -36,6 +37,22 @@ def test_the_rows_choose_the_tile_but_not_the_layout(rows, tile):
     plan = nest_of(dense(rows)).plan
     assert (plan.body.rows, plan.strip) == tile
     assert plan.layout == Layout(True, ann.DataType.FLOAT32, (), (), depth=(2,), step=1, panel=16, lanes=8)
+
+
+def test_a_plan_stands_above_its_loops():
+    assert shown(dense(6), "kernels").split("\n\n")[1] == text("""
+        dot0 "layer":
+          tasks   32
+          tile    6 of i0, 1 x 16 of i1
+          strips  32 in blocks of 1, fetched ahead
+          sum     r0 by Multiplier, 1 deep, unrolled 4
+          weights c0, packed as float32[32, 256, 16, 1]
+          for i0 < 6, i1 < 512:
+            total = float32(0)
+            for r0 < 256:
+              total += in0[256*i0 + r0] * c1[256*i1 + r0]
+            out0[512*i0 + i1] = total
+    """)
 
 
 def test_the_plan_is_part_of_the_key_and_the_weights_are_not():

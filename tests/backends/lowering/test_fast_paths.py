@@ -1,22 +1,24 @@
 """The lowerings that compute the same result another way."""
 
+import math
+import re
+
 import numpy as np
 import pytest
 
 import armnn_py as ann
 from armnn_py import layers
 from armnn_py.backends.cpu_acc.store import ConstantStore
-from armnn_py.backends.lowering import Program
-from armnn_py.backends.lowering.kernels import Dot
 from tests.support.graphs import assert_matches_reference, info, one_layer, random_array, run_reference
+from tests.support.shown import loop_nests, shown, text
 
 rng = np.random.default_rng(0)
 
 
-def multiplications(model):
-    (stage,) = model.optimized.stages
-    kernels = [kernel for kernel in Program.of(stage.subgraph).kernels if kernel.terms]
-    return sum(np.prod(kernel.shape + kernel.over) for kernel in kernels), {type(kernel) for kernel in kernels}
+def multiplications(nests):
+    """How often the lines that add to a total run."""
+    sums = re.findall(r"for (.*):\n.*\n +for (.*):\n +total \+= ", nests)
+    return sum(math.prod(map(int, re.findall(r"< (\d+)", ", ".join(loops)))) for loops in sums)
 
 
 @pytest.mark.parametrize(("density", "sparse"), [(0.05, True), (0.6, False)])
@@ -25,9 +27,11 @@ def test_zeros_are_skipped_where_there_are_enough(descriptor, density, sparse):
     weights = (rng.standard_normal((130, 150)) * (rng.random((130, 150)) < density)).astype(np.float32)
     weights[7] = 0
     shaped = weights[:, None, None] if isinstance(descriptor, layers.Convolution2d) else weights
-    model = assert_matches_reference(one_layer(descriptor, info((1, 6, 10, 150)), shaped, np.ones(130, np.float32)))
-    count, kinds = multiplications(model)
-    assert (Dot not in kinds and count < 0.1 * 60 * weights.size) == sparse
+    network = one_layer(descriptor, info((1, 6, 10, 150)), shaped, np.ones(130, np.float32))
+    assert_matches_reference(network)
+    nests = loop_nests(network)
+    assert ("dot" not in nests) == sparse
+    assert multiplications(nests) / (60 * weights.size) == (pytest.approx(0.07, abs=0.03) if sparse else 1)
 
 
 @pytest.mark.parametrize("value", [np.inf, np.nan])
@@ -38,7 +42,7 @@ def test_a_sparse_product_spoils_no_more_than_a_dense_one(value):
     model = ann.compile(network, ["CpuAcc"])
     (got,), (want,) = model(x), run_reference(network, x)
     reached = (np.arange(60) != 17)[:, None] | (weights[:, 0] != 0)
-    assert Dot not in multiplications(model)[1]
+    assert not re.search(r"^dot\d", model.show("kernels"), re.MULTILINE)
     np.testing.assert_allclose(got[reached], want[reached], atol=1e-5)
 
 
@@ -89,10 +93,25 @@ def test_large_dynamic_range_weights_multiply_as_integers():
     rows = (rng.standard_normal((4, 1025)) * np.array([[1e-3], [0], [1e6], [1]])).astype(np.float32)
     rows[3, 500] = np.nan
     model = ann.compile(network, ["CpuAcc"])
-    (stage,) = model.optimized.stages
-    assert [each.x.dtype for each in Program.of(stage.subgraph).kernels if isinstance(each, Dot)] == [
-        ann.DataType.INT16
-    ]
+    assert re.sub(r"\d+\.[\de-]+(?=\)| /)", "SCALE", loop_nests(network)) == text("""
+        reduce0 "layer":
+          for i0 < 4:
+            total = int32(-2147483648)
+            for r0 < 1025:
+              total = max(total, bits_as_int32(abs(in0[1025*i0 + r0])))
+            t0[i0] = max(bits_as_float32(total), 1e-30)
+        map1 "layer":
+          for i0 < 4, i1 < 1025:
+            v0 = round_to_int(in0[1025*i0 + i1] * (SCALE / t0[i0]))
+            t1[1025*i0 + i1] = int16(v0)
+        dot2 "layer":
+          for i0 < 4, i1 < 129:
+            total = int32(0)
+            for r0 < 1025:
+              total += t1[1025*i0 + r0] * c1[1025*i1 + r0]
+            v0 = (float32(total) * (t0[i0] * SCALE)) * c2[i1]
+            out0[129*i0 + i1] = v0 + 1.0
+    """)
     for got, want in zip(model(rows)[0], run_reference(network, rows)[0], strict=True):
         np.testing.assert_allclose(got, want, rtol=0, atol=1e-4 * np.abs(np.nan_to_num(want)).max())
 
@@ -104,6 +123,7 @@ def test_weights_that_are_read_once_stay_narrow(dtype, bytes_each, target):
     x, result = info((2, 2051), "int8", 0.02, 5), info(None, "int8", 0.1)
     network = one_layer(layers.FullyConnected(), x, (random_array(typed, rng), typed), output=result)
     model = assert_matches_reference(network, steps=0, exact=True, backend_options={"CpuAcc": {"target": target}})
+    assert f"packed as {dtype}[" in shown(network, "kernels", exact=True)
     (stage,) = model.optimized.stages
     unpacks = stage.backend.target.name in ("avx2", "portable")
     constants = stage.backend.image(stage.subgraph).constants(ConstantStore())

@@ -11,6 +11,69 @@ from armnn_py.backends.cpu_acc.scheduling.steps import Slide, steps_in
 from tests.support.graphs import assert_close, assert_matches_reference, info, random_inputs, run_reference
 from tests.support.random_graphs import batch_network, random_network
 from tests.support.schedules import images_of, inverted_residual, shrink_machine
+from tests.support.shown import shown, text
+
+
+def test_a_stream_slides_its_window_from_band_to_band():
+    assert shown(inverted_residual(1, size=24, channels=16, expanded=64), "schedule") == text("""
+        arena of 240896 B:
+          t2: 93184 B at 0
+          t3: 73728 B at 93184
+          in0: 36864 B at 166912
+          out0: 36864 B at 203776
+        phase 0:
+          thread 0:
+            map4 "filter" tasks 0:13, t0 at t2
+            map3 "filter" tasks 0:13, t0 at t2
+            map1 "filter" tasks 0:26, t0 at t2
+            dot0 "expand" "filter" tasks 0:13, t0 at t2
+            reduce5 "filter" tasks 0:12, t1 at t3, t0 at t2
+            dot6 "project" "add" tasks 0:12, t1 at t3
+            slide 13312 B from t2 + 79872 to t2
+            map4 "filter" tasks 13:24, t0 at t2 - 79872
+            map3 "filter" tasks 13:24, t0 at t2 - 79872
+            map2 "filter" tasks 0:26, t0 at t2 - 79872
+            dot0 "expand" "filter" tasks 13:24, t0 at t2 - 79872
+            reduce5 "filter" tasks 12:24, t1 at t3 - 73728, t0 at t2 - 79872
+            dot6 "project" "add" tasks 12:24, t1 at t3 - 73728
+    """)
+
+
+def test_threads_share_the_tasks_of_all_but_the_smallest_kernels():
+    assert shown(inverted_residual(1, size=16, channels=96, expanded=128), "schedule", threads=2) == text("""
+        arena of 395520 B:
+          t0: 165888 B at 0
+          out0: 98304 B at 0
+          t1: 131072 B at 165888
+          in0: 98304 B at 296960
+        phase 0:
+          thread 0:
+            dot0 "expand" "filter" tasks 0:8
+          thread 1:
+            dot0 "expand" "filter" tasks 8:16
+        phase 1:
+          thread 0:
+            map1 "filter" tasks 0:18
+        phase 2:
+          thread 0:
+            map2 "filter" tasks 0:18
+        phase 3:
+          thread 0:
+            map3 "filter" tasks 0:16
+        phase 4:
+          thread 0:
+            map4 "filter" tasks 0:16
+        phase 5:
+          thread 0:
+            reduce5 "filter" tasks 0:8
+          thread 1:
+            reduce5 "filter" tasks 8:16
+        phase 6:
+          thread 0:
+            dot6 "project" "add" tasks 0:8
+          thread 1:
+            dot6 "project" "add" tasks 8:16
+    """)
 
 
 @pytest.mark.parametrize(("batch", "threads"), [(1, 1), (1, 3), (2, 1), (2, 3)])
