@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -36,9 +35,8 @@ class Image:
         self._distinct = {nest.signature: nest for nest in self.nests}
         inputs = [view.buffer for view in program.inputs]
         results = [view.buffer for view in (*program.outputs, *(check.failed for check in program.checks))]
-        self._scheduler = Scheduler(self.nests, inputs, results)
-        self._objective = Objective(target.private_cache_bytes * 2 // 5, threads)
-        self.schedule = self._scheduler.schedule(self._objective)
+        self._scheduler = Scheduler(self.nests, inputs, results, target.costs)
+        self.schedule = self._scheduler.schedule(Objective(threads))
 
     @property
     def arena_size(self) -> int:
@@ -47,7 +45,7 @@ class Image:
     def within(self, arena_bytes: int) -> Image:
         """The same code and constants, with steps that keep to a budget or come as close to it as they can."""
         image = copy(self)
-        image.schedule = self._scheduler.schedule(replace(self._objective, arena_bytes=arena_bytes))
+        image.schedule = self._scheduler.schedule(Objective(arena_bytes=arena_bytes))
         return image
 
     @property
@@ -72,7 +70,8 @@ class Image:
         parts = [
             list(nests)[start : start + _KERNELS_IN_A_MODULE] for start in range(0, len(nests), _KERNELS_IN_A_MODULE)
         ]
-        keys = [repr((self.target.name, [(name, nests[name].signature) for name in names])) for names in parts]
+        target = self.target.name, self.target.costs
+        keys = [repr((target, [(name, nests[name].signature) for name in names])) for names in parts]
         main = self._driver({f"declare void @{name}(ptr, ptr, ptr)" for name in nests})
         return [
             *(Module(key, partial(source, names)) for key, names in zip(keys, parts, strict=True)),

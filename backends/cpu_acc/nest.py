@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from armnn_py.backends.cpu_acc.plans import DotPlan, Plan
+from armnn_py.backends.lowering.costs import Costs
 from armnn_py.backends.lowering.expressions import Op, nodes
 from armnn_py.backends.lowering.kernels import Dot, Kernel, Reduce
 from armnn_py.backends.lowering.views import Axes, Buffer, View
@@ -34,6 +36,20 @@ class Nest:
     def task_axes_of(self, view: View) -> Axes:
         """The axes of one of `views` along which the tasks divide it. Empty if each may touch all of it."""
         return self.plan.task_axes
+
+    def work(self, costs: Costs) -> float:
+        """In multiply-adds, with its operands in cache."""
+        return self.kernel.operations + costs.cached_work * self._traffic
+
+    def most_work(self, costs: Costs) -> float:
+        """With its operands in main memory, and no estimate that holds."""
+        kernel = self.kernel
+        operations = kernel.operations + (0 if kernel.estimate is None else math.prod(self.plan.shape))
+        return operations * (1 if isinstance(kernel, Dot) else costs.window_work) + costs.memory_work * self._traffic
+
+    @cached_property
+    def _traffic(self) -> int:
+        return sum(min(view.size, view.buffer.size) for view in self.views)
 
     @cached_property
     def arguments(self) -> dict[Buffer, int]:

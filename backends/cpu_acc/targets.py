@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 from armnn_py.backends.cpu_acc.builder import Function, Pointer, Value
@@ -18,6 +18,7 @@ from armnn_py.backends.cpu_acc.neon_multipliers import (
     Words,
 )
 from armnn_py.backends.lowering import Machine
+from armnn_py.backends.lowering.costs import Costs
 from armnn_py.backends.lowering.kernels import Dot
 from armnn_py.errors import ArgumentError, BackendError
 from armnn_py.graph import DataType
@@ -46,9 +47,8 @@ class Target:
     types: ClassVar[frozenset[DataType]] = _TYPES
     vector_bytes: ClassVar[int] = 16
     registers: ClassVar[int] = 16
-    fast_cache_bytes: ClassVar[int] = 32 * 1024
-    private_cache_bytes: ClassVar[int] = 512 * 1024
-    """What a core can count on in its second-level cache."""
+    costs: ClassVar[Costs] = Costs()
+    byte_products: ClassVar[bool] = False
     spin_hint: ClassVar[str] = ""
     """The instruction for the body of a waiting loop."""
 
@@ -57,7 +57,9 @@ class Target:
         return cpu.triple.startswith(cls.architectures) and cls.needs <= cpu.features
 
     def machine(self, exact: bool) -> Machine:
-        return Machine(self.types, exact, sparse=True, dynamic_range=True, winograd=True)
+        return Machine(
+            self.types, exact, self.byte_products, sparse=True, dynamic_range=True, winograd=True, costs=self.costs
+        )
 
     def lanes(self, dtype: DataType) -> int:
         return self.vector_bytes // dtype.numpy.itemsize
@@ -94,6 +96,7 @@ class Avx2(Target):
     needs = frozenset({"avx2", "fma", "f16c"})
     types = _TYPES | {DataType.FLOAT16}
     vector_bytes = 32
+    costs = Costs(multiply_adds=16)
     spin_hint = "call void @llvm.x86.sse2.pause()"
 
     def multiplier(self, kernel: Dot) -> Multiplier:
@@ -143,11 +146,9 @@ class Neon(Target):
     needs = frozenset({"neon"})
     types = _TYPES | {DataType.FLOAT16}
     registers = 32
-    private_cache_bytes = 256 * 1024
+    costs = Costs(private_cache_bytes=256 * 1024)
+    byte_products = True
     spin_hint = "call void @llvm.aarch64.hint(i32 1)"  # yield
-
-    def machine(self, exact: bool) -> Machine:
-        return replace(super().machine(exact), byte_products=True)
 
     def multiplier(self, kernel: Dot) -> Multiplier:
         dtype = kernel.x.dtype
@@ -196,7 +197,7 @@ class DotProduct(Neon):
 class MatrixProduct(DotProduct):
     name = "i8mm"
     needs = DotProduct.needs | {"i8mm"}
-    private_cache_bytes = 512 * 1024
+    costs = Costs(private_cache_bytes=512 * 1024)
 
     def _byte_multiplier(self, kernel: Dot) -> type[Multiplier]:
         """`smmla` takes two rows and eight products at a time. With less to give it, `sdot` wastes less."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
+from armnn_py.backends.lowering.costs import Costs
 from armnn_py.backends.lowering.expressions import F32, Expr, Op, constant, load, total
 from armnn_py.backends.lowering.kernels import Dot, Kernel, Map, Reduce, Store
 from armnn_py.backends.lowering.views import View
@@ -40,6 +41,7 @@ class Machine:
     """Whether trading a 3x3 convolution's multiplications for passes over memory pays. It needs `Kernel.estimate`."""
     narrow_windows: bool = False
     """Whether a depthwise convolution widens its input as it reads it, which saves memory, and not beforehand."""
+    costs: Costs = field(default_factory=Costs)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Float data times int8 weights, on the integer multipliers, which are half as fast again and read the weights as is.
+"""Float data times int8 weights, on the integer multipliers, which are faster and read the weights as is.
 
 Each row is scaled to fill 14 to 16 bits. TFLite's own kernels for these models scale it to 8.
 """
@@ -14,16 +14,17 @@ from armnn_py.backends.lowering.expressions import F32, I32, Op, load
 from armnn_py.backends.lowering.views import View
 from armnn_py.graph import DataType
 
-# With fewer weights or columns, the two passes over the data cost more than they save.
-_FEWEST_WEIGHTS, _FEWEST_COLUMNS = 2**16, 64
 _FEWEST_STEPS = 2**13
 _LEAST_PEAK = 1e-30
 
 
 def steps_where_faster(machine: Machine, filters: View) -> int | None:
     """To how many steps a row's largest element can be scaled without a sum overflowing, if this is worth doing."""
-    large = filters.size >= _FEWEST_WEIGHTS and filters.shape[0] >= _FEWEST_COLUMNS
-    if not (machine.dynamic_range and large and filters.dtype is DataType.INT8) or machine.exact:
+    costs = machine.costs
+    # Each element of a row saves some work in every column, and is read or written five more times.
+    saved = filters.shape[0] * (1 - 1 / costs.integer_speedup)
+    pays = saved > 5 * costs.cached_work and filters.size >= 2 * costs.fast_cache_bytes
+    if not (machine.dynamic_range and pays and filters.dtype is DataType.INT8) or machine.exact:
         return None
     magnitudes = np.abs(np.asarray(filters.data), dtype=np.int16).reshape(filters.shape[0], -1)
     steps = min(2**15 - 1, (2**31 - 1) // max(1, int(magnitudes.sum(axis=1, dtype=np.int64).max())))

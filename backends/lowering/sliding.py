@@ -11,8 +11,6 @@ from armnn_py.backends.lowering.views import View
 from armnn_py.layers import DataLayout
 from armnn_py.layers.windows import Window
 
-_CACHE_LINE = 64
-
 
 def channels_last(x: Placed, layout: DataLayout) -> Placed:
     return x if layout is DataLayout.NHWC else x.at(x.view.move_axes_last([1]))
@@ -24,8 +22,8 @@ def bordered(
     """The image `value`, with room for every position of the windows. Fusion has its producer write it there."""
     margins = [(0, 0), *((each.before, each.overhang) for each in windows), (0, 0)]
     # Pixels a large power of two apart share few cache sets, and a window's would evict each other.
-    size = value.dtype.numpy.itemsize
-    return lowering.padded(shape, value, margins, fill, gap=0 if shape[-1] * size % 1024 else _CACHE_LINE // size)
+    size, line = value.dtype.numpy.itemsize, lowering.machine.costs.line_bytes
+    return lowering.padded(shape, value, margins, fill, gap=0 if shape[-1] * size % (16 * line) else line // size)
 
 
 def taps(image: View, windows: Sequence[Window]) -> View:

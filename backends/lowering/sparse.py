@@ -20,13 +20,10 @@ from armnn_py.backends.memory import aligned
 from armnn_py.graph import Array
 
 _LANES = 8
+"""A block's lines are padded to whole vectors of the widest target."""
 _BLOCK_ROWS = range(16, 65)
 # Lists of one length make one kernel, so the columns are sorted by length and cut into a few such classes.
 _MOST_CLASSES = 5
-# In multiply-adds of a dense product: one sparse multiply-add, with the block in the first-level cache and out of it,
-# and the transposing of one element.
-_NEAR_COST, _FAR_COST, _TRANSPOSE_COST = 2.4, 3.3, 14
-_NEAR_BYTES = 24 * 1024
 
 
 def _classes(lengths: Array) -> list[Array]:
@@ -62,12 +59,14 @@ class SparseProduct:
             return None
         lengths = np.count_nonzero(weights, axis=1)
         classes = _classes(lengths)
-        terms = sum(len(each) * int(lengths[each[0]]) for each in classes)
+        terms, costs = sum(len(each) * int(lengths[each[0]]) for each in classes), machine.costs
 
         def cost(size: int) -> float:
-            vectors, near = -(-size // _LANES), depth * aligned(size, _LANES) * 4 <= _NEAR_BYTES
-            each = max(_NEAR_COST * (1 + 1 / vectors) / 1.25, 0 if near else _FAR_COST)
-            return (terms * each + _TRANSPOSE_COST * (columns + depth)) * vectors * _LANES / size
+            pitch = aligned(size, _LANES)
+            is_near = depth * pitch * 4 <= 0.75 * costs.fast_cache_bytes
+            # Finding a line costs as much as one more vector of it.
+            each = max(costs.near_sparse_work * (1 + _LANES / pitch), 0 if is_near else costs.far_sparse_work)
+            return (terms * each + costs.transpose_work * (columns + depth)) * pitch / size
 
         best = min(blocks, key=cost)
         return cls(weights, best, classes) if cost(best) < 0.75 * weights.size else None

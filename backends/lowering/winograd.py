@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from armnn_py.backends.lowering.context import Lowering, Machine
+from armnn_py.backends.lowering.costs import Costs
 from armnn_py.backends.lowering.expressions import F32, I32, Expr, Op, constant, load, parameter, select
 from armnn_py.backends.lowering.kernels import Store
 from armnn_py.backends.lowering.sliding import taps
@@ -27,10 +28,6 @@ from armnn_py.layers.windows import Window
 
 # Where the polynomials are evaluated, besides infinity.
 _POINTS = {2: (0, 1, -1), 4: (0, 1, -1, 2, -2)}
-# What transforming one element costs, in multiply-adds of a matrix product.
-_TRANSFORM_COST = {2: 10, 4: 14}
-# Below this many tiles, reading the larger weights costs more than the multiplications saved.
-_FEWEST_TILES = 12
 # How many times larger than all in a window a term elsewhere in its tile may be. The sum's error grows in proportion.
 _WIDEST_RANGE = 64
 # Of this many weights of a learned filter, more than that many differ.
@@ -57,10 +54,13 @@ def _tiles(windows: Sequence[Window], tile: int) -> list[int]:
     return [-(-window.positions // tile) for window in windows]
 
 
-def _cost(batch: int, windows: Sequence[Window], filters: View, tile: int) -> float:
+def _work(costs: Costs, batch: int, windows: Sequence[Window], filters: View, tile: int) -> float:
     count, outputs, inputs = batch * math.prod(_tiles(windows, tile)), filters.shape[0], filters.shape[-1]
-    cost = count * (tile + 2) ** 2 * (inputs * outputs + _TRANSFORM_COST[tile] * (inputs + outputs))
-    return cost if count >= _FEWEST_TILES else math.inf
+    # At the least, 16 weights must come from memory in place of 9, and each tile saves 20 of 36 multiplications.
+    if 20 * count < 7 * costs.memory_work:
+        return math.inf
+    additions = (tile + 3) * (inputs + outputs)
+    return count * (tile + 2) ** 2 * (inputs * outputs + additions * costs.transform_work)
 
 
 def suits(machine: Machine, shape: Sequence[int], windows: Sequence[Window], filters: View) -> bool:
@@ -69,7 +69,7 @@ def suits(machine: Machine, shape: Sequence[int], windows: Sequence[Window], fil
     if not (machine.winograd and plain and filters.data is not None and filters.shape[-1] == shape[-1]):
         return False
     direct = shape[0] * math.prod(window.positions for window in windows) * filters.size
-    pays = min(_cost(shape[0], windows, filters, tile) for tile in _POINTS) < 0.85 * direct
+    pays = min(_work(machine.costs, shape[0], windows, filters, tile) for tile in _POINTS) < 0.85 * direct
     return pays and not machine.exact and _look_learned(np.asarray(filters.data))
 
 
@@ -134,7 +134,7 @@ def convolve(
     lowering: Lowering[Any], shape: Sequence[int], image: Expr, windows: Sequence[Window], filters: View
 ) -> View:
     """The convolution's sums, in a temporary."""
-    tile = min(_POINTS, key=lambda tile: _cost(shape[0], windows, filters, tile))
+    tile = min(_POINTS, key=lambda tile: _work(lowering.machine.costs, shape[0], windows, filters, tile))
     margins = [
         (each.before, count * tile + 2 - each.before - each.extent)
         for each, count in zip(windows, _tiles(windows, tile), strict=True)

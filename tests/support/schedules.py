@@ -1,25 +1,26 @@
 """Small graphs that are scheduled as large ones are."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import armnn_py as ann
 from armnn_py import layers
 from armnn_py.backends import RunControl
-from armnn_py.backends.cpu_acc.planning import tasks
-from armnn_py.backends.cpu_acc.scheduling import sharing
 from armnn_py.backends.cpu_acc.store import ConstantStore
 from armnn_py.backends.cpu_acc.targets import TARGETS
 from armnn_py.backends.cpu_acc.workload import NativeWorkload
 from tests.support.graphs import info
 
 
+def change_costs(monkeypatch, **fields):
+    for target in TARGETS:
+        monkeypatch.setattr(target, "costs", replace(target.costs, **fields))
+
+
 def shrink_machine(monkeypatch, cache_bytes):
     """With a tiny cache and threads that cost nothing, small graphs are banded and shared."""
-    monkeypatch.setattr(sharing, "_WORTH_SHARING", 100)
-    monkeypatch.setattr(sharing, "_WORTH_WAKING", 0)
-    monkeypatch.setattr(tasks, "_SHORTEST_TASK", 1)
-    for target in TARGETS:
-        monkeypatch.setattr(target, "private_cache_bytes", cache_bytes)
+    change_costs(monkeypatch, private_cache_bytes=cache_bytes, handover_cycles=2, waking_cycles=0, division_cycles=0.25)
 
 
 def images_of(model):

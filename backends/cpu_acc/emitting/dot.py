@@ -13,10 +13,7 @@ from armnn_py.backends.cpu_acc.nest import DotNest
 from armnn_py.backends.cpu_acc.plans import Body, DotPlan
 from armnn_py.backends.memory import aligned
 
-_CACHE_LINE = 64
 _MOST_UNROLLED_EPILOGUE = 400
-_STREAMING_DISTANCE = 2048
-"""In bytes."""
 
 
 def emit_dot(loops: Loops[DotPlan], nest: DotNest) -> None:
@@ -102,14 +99,15 @@ class _Tile:
     def _prefetch(self, segment: Pointer, corner: Point, step: Index, count: int) -> None:
         """While the tiles of rows go over one strip, each fetches its share of the next. A lone tile runs ahead."""
         k, plan, tiles, height = self.k, self.plan, self.plan.prefetching_tiles, self.plan.body.rows
+        costs = self.renderer.target.costs
         share, size = -(-self.step_size // tiles), segment.dtype.numpy.itemsize
         tile = k.quotient(corner[plan.rows] + (height - 1), height)
         if plan.task_axes:
             tile += k.quotient(tile, tiles) * -tiles
         ahead = tile * (share * plan.steps) + step * share
-        ahead += self.panel_size * plan.strip if tiles > 1 else _STREAMING_DISTANCE // (size * plan.strip)
+        ahead += self.panel_size * plan.strip if tiles > 1 else costs.prefetch_bytes // (size * plan.strip)
         for panel in range(plan.strip):
-            for line in range(0, share * count, _CACHE_LINE // size):
+            for line in range(0, share * count, costs.line_bytes // size):
                 k.prefetch(k.advance(segment, ahead + panel * self.panel_size + line))
 
     def finish(self, corner: Point, columns: Sequence[Index], sums: list[Value]) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from armnn_py.backends.cpu_acc.effort import LONGEST_CALL, most_effort
 from armnn_py.backends.cpu_acc.nest import DotNest, Nest
 from armnn_py.backends.cpu_acc.packing import packed, staged
 from armnn_py.backends.cpu_acc.planning.dot import plan_dot
@@ -37,10 +36,10 @@ def nests_of(kernels: Iterable[Kernel], target: Target, threads: int) -> Iterato
             weights[key] = packed(kernel, plan)
         return [DotNest(kernel, plan, weights[key])]
 
-    pending = list(kernels)[::-1]
+    pending, costs = list(kernels)[::-1], target.costs
     while pending:
         *preparation, nest = nests(pending.pop())
-        if nest.plan.task_axes and most_effort(nest) * nest.grain > LONGEST_CALL * nest.tasks:
+        if nest.plan.task_axes and nest.most_work(costs) * nest.grain > costs.longest_call * nest.tasks:
             # Nothing can interrupt a task, so each becomes a kernel, whose own tasks lie along the next axis.
             pending += reversed(_slices(nest.kernel, nest.plan.task_axes[0]))
         else:

@@ -25,12 +25,6 @@ _MOST_VECTORS = 12
 _ANY_ROWS = math.lcm(*range(1, _MOST_ROWS + 1))
 """So many rows favour no height of tile."""
 _SHORTEST_LINE = 4
-_FEW_ROWS = 256
-"""Up to here, waiting for weights to come from memory would show, so each strip is fetched during the last."""
-_ROWS_FOR_A_THREAD = 48
-"""From here, reading all of the weights costs a thread less than fetching rows that another one wrote."""
-_WORTH_A_SECOND_TILE = 40_000
-"""In multiply-adds that an overlapping tile would repeat."""
 
 Tile = tuple[int, int]
 """In rows and vectors."""
@@ -54,15 +48,17 @@ class _Product:
 
     def __init__(self, kernel: Dot, target: Target) -> None:
         self.kernel, self.target, self.shape = kernel, target, kernel.shape + kernel.over
+        self.costs = costs = target.costs
         x, weights = kernel.x, kernel.weights
         leading = [axis for axis, extent in enumerate(kernel.shape[:-1]) if extent > 1]
         self.batches = tuple((axis,) for axis in leading if weights.strides[axis])
         self.rows = tuple(axis for axis in leading if not weights.strides[axis])
-        self.task_axes = LINES if self.rows[:2] == LINES and has_batch_of_lines(kernel) else outermost_axis(kernel)
+        by_lines = self.rows[:2] == LINES and has_batch_of_lines(kernel, costs)
+        self.task_axes = LINES if by_lines else outermost_axis(kernel)
         self.columns, self.lanes = kernel.shape[-1], target.lanes(kernel.total_type)
 
         self.is_packed = weights.buffer.data is not None
-        self.is_large = weights.buffer.nbytes >= target.fast_cache_bytes // 2
+        self.is_large = weights.buffer.nbytes >= costs.fast_cache_bytes // 2
         self.multiplier = target.multiplier(kernel)
         self.step = self.multiplier.depth
         walked = [x] if self.is_packed else [x, weights]
@@ -85,18 +81,20 @@ class _Product:
         strips = -(-self.columns // (panel * strip))
         block = self._block(strips, self.all_steps * self.step * panel * strip * dtype.numpy.itemsize)
         by_strips = block == 1 < strips and not self.batches
-        # Threads that have many rows each take all the strips, past their own rows.
-        row_shares = threads if by_strips and rows >= threads * _ROWS_FOR_A_THREAD and tasks >= 4 * threads else 1
+        # With rows enough to outlast reading all the weights, a thread keeps to its own and fetches no other's.
+        has_many_rows = rows >= threads * 1.5 * self.costs.memory_work and tasks >= 4 * threads
+        row_shares = threads if by_strips and has_many_rows else 1
         if (by_strips and row_shares == 1) or task_axes in ((), (len(self.kernel.shape) - 1,)):
             task_axes, block = (), 1
 
         tiles = -(-rows // (height * row_shares))
-        stays_cached = tiles == 1 and self.kernel.weights.buffer.nbytes < self.target.private_cache_bytes
+        stays_cached = tiles == 1 and self.kernel.weights.buffer.nbytes < self.costs.private_cache_bytes
         prefetches = (not task_axes or row_shares > 1) and self.is_packed and not (self.batches or stays_cached)
 
         rest, vectors = rows % height, panel_vectors * strip
-        repeated = (height - rest) * self.kernel.operations // rows
-        overlaps = (task_axes and task_axes[0] in self.rows) or 2 * rest < height or repeated < _WORTH_A_SECOND_TILE
+        # A second body for the last rows takes time to compile, so it has to save a microsecond.
+        is_cheap = (height - rest) * self.kernel.operations // rows < self.costs.work_in(seconds=1e-6)
+        overlaps = (task_axes and task_axes[0] in self.rows) or 2 * rest < height or is_cheap
         return DotPlan(
             self.shape,
             task_axes,
@@ -132,16 +130,18 @@ class _Product:
         return height, panel, vectors // panel
 
     def _quickest(self, rows: int, widths: Iterable[int]) -> Tile:
-        """The tile that a core with two multipliers and two load ports gets through soonest."""
-        vectors = -(-self.columns // self.lanes)
-        latency, finishing = 4 if self.kernel.x.dtype.is_float else 1, 1 + len(self.kernel.epilogue) / 4
+        """The tile that the core gets through soonest."""
+        costs, vectors = self.costs, -(-self.columns // self.lanes)
+        multipliers = costs.multiply_adds / self.target.lanes(DataType.FLOAT32)
+        latency = costs.latency_cycles if self.kernel.x.dtype.is_float else 1
+        finishing = 1 + len(self.kernel.epilogue) / costs.operations
 
         def cycles(tile: Tile) -> float:
             height, width = aligned(tile[0], self.multiplier.row_multiple), tile[1]
-            step = max(height * width / 2, (height + width) / 2, latency) + 0.05 * height + 0.2 * width
-            return (
-                -(-rows // tile[0]) * -(-vectors // width) * (self.all_steps * step + height * width * finishing + 12)
-            )
+            bound = max(height * width / multipliers, (height + width) / costs.loads, latency)
+            step = bound + costs.row_cycles * height + costs.vector_cycles * width
+            count = -(-rows // tile[0]) * -(-vectors // width)
+            return count * (self.all_steps * step + height * width * finishing + costs.tile_cycles)
 
         allowed = {width for width in widths if width <= vectors}
         fitting = _fitting_tiles(self.multiplier, self.target.registers)
@@ -149,11 +149,12 @@ class _Product:
 
     def _block(self, strips: int, strip_bytes: int) -> int:
         """How many strips meet a tile of rows before the next tile starts. What is read again should be in cache."""
-        if strips * strip_bytes <= self.target.fast_cache_bytes or self.batches:
+        if strips * strip_bytes <= self.costs.fast_cache_bytes or self.batches:
             return strips
-        if self.extent(self.rows) <= _FEW_ROWS:
+        # Where waiting for weights from memory would show, each strip is fetched during the last.
+        if self.extent(self.rows) <= 8 * self.costs.memory_work:
             return 1
-        blocks = -(-strips * strip_bytes // (self.target.private_cache_bytes // 2))
+        blocks = -(-strips * strip_bytes // (self.costs.private_cache_bytes // 2))
         return -(-strips // blocks)
 
     def _body(self, rows: int, vectors: int) -> Body:
@@ -179,7 +180,7 @@ class _Product:
                     return DataType.FLOAT16
         # Unpacking a step's two weights from one byte pays only if no cache holds them.
         pairs = (weights.dtype, wide, self.step) == (DataType.INT8, DataType.INT16, 2)
-        if pairs and weights.nbytes >= 4 * self.target.private_cache_bytes:
+        if pairs and weights.nbytes >= 4 * self.costs.private_cache_bytes:
             low, high = DataType.INT4.limits
             if all(low <= part.min() and part.max() <= high for part in parts):
                 return DataType.INT4

@@ -8,7 +8,7 @@ from typing import Any
 from armnn_py.backends.cpu_acc.planning.tasks import LINES, has_batch_of_lines, outermost_axis
 from armnn_py.backends.cpu_acc.plans import MapPlan, Plan, RowPlan, WindowPlan, extent_of
 from armnn_py.backends.cpu_acc.targets import Target
-from armnn_py.backends.lowering.expressions import Op, load
+from armnn_py.backends.lowering.expressions import F32, Op, load
 from armnn_py.backends.lowering.kernels import Dot, Kernel, Reduce, views_in
 from armnn_py.backends.lowering.summation import blocks_of
 from armnn_py.backends.lowering.views import Axes, axis_groups
@@ -16,16 +16,13 @@ from armnn_py.backends.lowering.views import Axes, axis_groups
 # About how many instructions a loop's body should have: enough to hide the loop, few enough to compile quickly.
 _BODY_SIZE = 24
 _MOST_UNROLLED_TAPS = 9
-_STRIP_BYTES = 192
-# A sum with an estimate is tiled along memory, as a `Map` is, with just enough sums to keep the multipliers busy.
-_MENDED_VECTORS, _MENDED_PIXELS = 4, 2
 
 
 class _Tiling:
     """The tile of a `VectorPlan`, while it is being chosen. It starts as one vector."""
 
-    def __init__(self, kernel: Kernel, lanes: int) -> None:
-        self.kernel = kernel
+    def __init__(self, kernel: Kernel, lanes: int, target: Target) -> None:
+        self.kernel, self.costs = kernel, target.costs
         self.loops = axis_groups(range(len(kernel.shape)), kernel.shape, kernel.views)
         self.vector: dict[Axes, int] = {}
         # The lanes lie along the last axis and, if that is short, along the one before it too.
@@ -53,7 +50,7 @@ class _Tiling:
 
     def fields(self) -> dict[str, Any]:
         """Those of a `VectorPlan`. One counter runs over a batch and its lines, unless a tile lies across either."""
-        loops, tile, by_lines = self.loops, self.tile, has_batch_of_lines(self.kernel)
+        loops, tile, by_lines = self.loops, self.tile, has_batch_of_lines(self.kernel, self.costs)
         if by_lines and 1 not in loops[0]:
             batch, lines, *inner = loops
             by_lines = all(each not in self.vector and tile.get(each, 1) == 1 for each in (batch, lines))
@@ -79,7 +76,7 @@ def in_order_of_result(kernel: Kernel) -> Kernel:
 
 
 def plan_map(kernel: Kernel, target: Target) -> MapPlan:
-    tiling = _Tiling(kernel, _map_lanes(kernel, target))
+    tiling = _Tiling(kernel, _map_lanes(kernel, target), target)
     *outer, inner = tiling.loops or ((),)
     if len(tiling.vector) == 1 and (side := tiling.vector[inner]) >= 4 and side.bit_count() == 1:
         side = min(side, 8)
@@ -105,10 +102,11 @@ def _map_lanes(kernel: Kernel, target: Target) -> int:
 
 
 def plan_reduce(kernel: Reduce, target: Target) -> Plan:
-    tiling, reduced = _Tiling(kernel, target.lanes(kernel.term.dtype)), _reduced(kernel)
+    tiling, reduced = _Tiling(kernel, target.lanes(kernel.term.dtype), target), _reduced(kernel)
     if kernel.estimate is not None:
-        tiling.repeat_vector(_MENDED_VECTORS)
-        tiling.repeat_pixels(_MENDED_PIXELS, overhead=1)
+        # Tiled along memory, as a `Map` is, with just enough sums to keep the multipliers busy.
+        tiling.repeat_vector(target.costs.latency_cycles)
+        tiling.repeat_pixels(round(target.costs.multiply_adds / target.lanes(F32)), overhead=1)
         return WindowPlan(**tiling.fields(), looped=reduced, blocks=blocks_of(kernel, _extents(kernel, reduced)))
     if not _is_contiguous(kernel, tiling.loops, target) and _is_contiguous(kernel, reduced, target):
         return plan_rows(kernel, target)
@@ -130,7 +128,8 @@ def _plan_windows(kernel: Reduce, tiling: _Tiling, reduced: tuple[Axes, ...], ta
     fields, strip = tiling.fields(), None
     if len(fields["loops"]) > 1 and not is_displaced:
         extent, size = tiling.extent(tiling.loops[-1]), tiling.tile[tiling.loops[-1]]
-        strip = min(extent, size * _best_tile(-(-extent // size), _STRIP_BYTES // target.vector_bytes, overhead=0.1))
+        most = 3 * target.costs.line_bytes // target.vector_bytes
+        strip = min(extent, size * _best_tile(-(-extent // size), most, overhead=0.1))
     blocks = blocks_of(kernel, extents[:looped], math.prod(extents[looped:]))
     return WindowPlan(**fields, looped=reduced[:looped], blocks=blocks, unrolled=reduced[looped:], strip=strip)
 
@@ -138,7 +137,7 @@ def _plan_windows(kernel: Reduce, tiling: _Tiling, reduced: tuple[Axes, ...], ta
 def plan_rows(kernel: Reduce, target: Target) -> RowPlan:
     reduced, lanes = _reduced(kernel), target.lanes(kernel.term.dtype)
     *outer, row = _extents(kernel, reduced)
-    tiling = _Tiling(kernel, min(8, target.registers // 2))
+    tiling = _Tiling(kernel, min(8, target.registers // 2), target)
     return RowPlan(**tiling.fields(), reduced=reduced, blocks=blocks_of(kernel, [*outer, row // lanes]), lanes=lanes)
 
 

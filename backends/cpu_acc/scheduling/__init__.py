@@ -13,6 +13,7 @@ from armnn_py.backends.cpu_acc.scheduling.for_speed import fastest
 from armnn_py.backends.cpu_acc.scheduling.sharing import divided, interruptible, useful_threads
 from armnn_py.backends.cpu_acc.scheduling.steps import Phase, Schedule
 from armnn_py.backends.cpu_acc.scheduling.verifier import ScheduleError, verify
+from armnn_py.backends.lowering.costs import Costs
 from armnn_py.backends.lowering.views import Buffer
 
 
@@ -22,40 +23,39 @@ class ScheduleWarning(RuntimeWarning):
 
 @dataclass(frozen=True)
 class Objective:
-    band_bytes: int
-    """About how much the windows of a stream should hold together, to stay in cache."""
     threads: int = 1
     arena_bytes: int | None = None
     """A budget, for which speed is given up. It needs one thread."""
 
 
 class Scheduler:
-    def __init__(self, nests: Sequence[Nest], inputs: Sequence[Buffer], results: Sequence[Buffer]) -> None:
-        self._flow = Dataflow(nests, inputs, results)
-        self._searches: dict[int, Search] = {}
+    def __init__(
+        self, nests: Sequence[Nest], inputs: Sequence[Buffer], results: Sequence[Buffer], costs: Costs
+    ) -> None:
+        self._flow, self._costs = Dataflow(nests, inputs, results), costs
+        self._search: Search | None = None
 
     def schedule(self, objective: Objective) -> Schedule:
         """One that is proved. Raises `BackendError` if not even the plain order is."""
-        threads = useful_threads(self._flow.nests, objective.threads)
+        threads = useful_threads(self._flow.nests, objective.threads, self._costs)
         try:
             return self._proved(self._best(objective, threads))
         except ScheduleError as error:
-            plain = self._proved(self._laid_out(divided(nest, threads) for nest in self._flow.nests))
+            plain = self._proved(self._laid_out(divided(nest, threads, self._costs) for nest in self._flow.nests))
             warnings.warn(f"{error}; running the kernels one by one", ScheduleWarning, stacklevel=1)
             return plain
 
     def _best(self, objective: Objective, threads: int) -> Schedule:
-        phases = list(fastest(self._flow, threads, objective.band_bytes))
+        phases = list(fastest(self._flow, threads, self._costs))
         schedule = self._laid_out(phases)
         if objective.arena_bytes is None or schedule.arena_size <= objective.arena_bytes:
             return schedule
         assert threads == 1
-        if objective.band_bytes not in self._searches:
-            self._searches[objective.band_bytes] = Search(self._flow, phases)
-        return self._searches[objective.band_bytes].smallest(schedule, objective.arena_bytes)
+        self._search = self._search or Search(self._flow, phases, self._costs)
+        return self._search.smallest(schedule, objective.arena_bytes)
 
     def _laid_out(self, phases: Iterable[Phase]) -> Schedule:
-        short = (part for phase in phases for part in interruptible(phase))
+        short = (part for phase in phases for part in interruptible(phase, self._costs))
         return Schedule.of(short, self._flow.inputs, self._flow.results)
 
     def _proved(self, schedule: Schedule) -> Schedule:

@@ -13,6 +13,7 @@ from armnn_py.backends.cpu_acc.jit import ALIGNMENT
 from armnn_py.backends.cpu_acc.scheduling.dataflow import Dataflow
 from armnn_py.backends.cpu_acc.scheduling.steps import SLACK, Chunk, Phase, Schedule, Slide, Step, steps_in
 from armnn_py.backends.cpu_acc.scheduling.streams import Share, Stream, Stretch
+from armnn_py.backends.lowering.costs import Costs
 from armnn_py.backends.lowering.views import Buffer
 from armnn_py.backends.memory import aligned
 
@@ -20,7 +21,6 @@ _MOST_KERNELS = 32
 """In one stretch."""
 _PARTS = (2, 3, 4, 6, 8, 11, 16, 32, 128)
 """Into how many a stretch is cut. The fewest that fit are the fastest."""
-_CALL_CYCLES, _BYTES_A_CYCLE, _OPERATIONS_A_CYCLE = 50, 24, 16
 _TIGHTENING, _MOST_TIGHTENINGS = 0.96, 6
 
 
@@ -41,8 +41,8 @@ def _bytes(buffer: Buffer) -> int:
 class Search:
     """For one thread. It remembers the streams that it has tried, for the next budget."""
 
-    def __init__(self, flow: Dataflow, fastest: Iterable[Phase]) -> None:
-        self._flow, self._stages = flow, flow.stages
+    def __init__(self, flow: Dataflow, fastest: Iterable[Phase], costs: Costs) -> None:
+        self._flow, self._stages, self._costs = flow, flow.stages, costs
         self._finished: list[list[Buffer]] = [[] for _ in self._stages]
         changes = [0] * (len(self._stages) + 2)
         for buffer, first in flow.first_use.items():
@@ -143,18 +143,18 @@ class Search:
                 first = lives.get(storage, (number,))[0]
                 lives[storage] = (0, len(steps)) if buffer in moved else (first, number + 1)
         peak = self._whole_bytes(start, end) - sum(map(_bytes, moved)) + _peak(lives, len(steps))
-        return _Way(end, steps, peak, sum(map(_overhead, steps)))
+        return _Way(end, steps, peak, sum(_overhead(step, self._costs) for step in steps))
 
 
-def _overhead(step: Step | Slide) -> float:
+def _overhead(step: Step | Slide, costs: Costs) -> float:
     """In cycles: the call, the bytes that slide, and the rows that a last, overlapping tile computes again."""
     if isinstance(step, Slide):
-        return _CALL_CYCLES + step.size / _BYTES_A_CYCLE
+        return costs.call_cycles + step.size / costs.copied_bytes
     nest, (tile, task) = step.nest, step.nest.plan.divided_tile
     if step.last - step.first == nest.tasks:
         return 0
     repeated = -((step.last - step.first) * task) % tile / (task * nest.tasks)
-    return _CALL_CYCLES + repeated * nest.kernel.operations / _OPERATIONS_A_CYCLE
+    return costs.call_cycles + repeated * nest.kernel.operations / costs.multiply_adds
 
 
 def _peak(lives: dict[Buffer, tuple[int, int]], count: int) -> int:

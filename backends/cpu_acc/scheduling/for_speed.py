@@ -14,6 +14,7 @@ from armnn_py.backends.cpu_acc.scheduling.dataflow import Dataflow
 from armnn_py.backends.cpu_acc.scheduling.sharing import divided, even_bounds, share_count
 from armnn_py.backends.cpu_acc.scheduling.steps import Phase
 from armnn_py.backends.cpu_acc.scheduling.streams import Share, Stream, Stretch
+from armnn_py.backends.lowering.costs import Costs
 from armnn_py.backends.lowering.views import Buffer
 
 _MOST_REDUCING_KERNELS, _MOST_KERNELS = 4, 32
@@ -22,14 +23,15 @@ _WIDEST_REACH = 0.5
 _FEWEST_OVERLAPPING_ROWS = 4
 
 
-def fastest(flow: Dataflow, threads: int, band_bytes: int) -> Iterator[Phase]:
-    """`band_bytes` is about how much a stream's windows should hold together."""
+def fastest(flow: Dataflow, threads: int, costs: Costs) -> Iterator[Phase]:
+    # About how much a stream's windows should hold together. Its weights need as much again.
+    band_bytes = costs.private_cache_bytes * 2 // 5
     start = 0
     while start < len(flow.nests):
         if end := _end_of_stretch(flow, start, band_bytes):
-            yield _in_bands(Stretch(flow, start, end), threads, band_bytes)
+            yield _in_bands(Stretch(flow, start, end), threads, band_bytes, costs)
         else:
-            yield divided(flow.nests[start], threads)
+            yield divided(flow.nests[start], threads, costs)
         start = end or start + 1
 
 
@@ -60,10 +62,10 @@ def _end_of_stretch(flow: Dataflow, start: int, band_bytes: int) -> int | None:
     return best_end
 
 
-def _in_bands(stretch: Stretch, threads: int, band_bytes: int) -> Phase:
+def _in_bands(stretch: Stretch, threads: int, band_bytes: int, costs: Costs) -> Phase:
     nests = [stage.nest for stage in stretch.stages]
     rows = min(nest.tasks for nest in nests if nest.kernel.terms or nest is nests[-1])
-    shares = min(share_count(nests, threads), rows)
+    shares = min(share_count(nests, threads, costs), rows)
     if shares > 1 and _repeats_work(stretch, rows):
         shares = min(shares, max(1, rows // _FEWEST_OVERLAPPING_ROWS))
     bands = max(1, min(rows, math.ceil(sum(buffer.nbytes for buffer in stretch.private) / band_bytes)) // shares)

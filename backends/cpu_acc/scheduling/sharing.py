@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise, zip_longest
 
-from armnn_py.backends.cpu_acc.effort import LONGEST_CALL, effort, most_effort
 from armnn_py.backends.cpu_acc.nest import Nest
 from armnn_py.backends.cpu_acc.scheduling.steps import Chunk, Phase, Slide, Step
+from armnn_py.backends.lowering.costs import Costs
 
-# In multiply-adds. Handing a chunk over takes about a microsecond, and waking the pool some tens.
-_WORTH_SHARING, _WORTH_WAKING = 150_000, 3_000_000
-
-
-def useful_threads(nests: Sequence[Nest], threads: int) -> int:
-    shareable = sum(work for work in map(effort, nests) if work >= _WORTH_SHARING) if threads > 1 else 0
-    return threads if shareable >= _WORTH_WAKING else 1
+_MARGIN = 3.75
+"""Work is shared once it takes so many times as long as the sharing."""
 
 
-def share_count(nests: Iterable[Nest], threads: int) -> int:
-    return max(1, min(threads, 2 * sum(map(effort, nests)) // _WORTH_SHARING)) if threads > 1 else 1
+def useful_threads(nests: Sequence[Nest], threads: int, costs: Costs) -> int:
+    cycles = (nest.work(costs) / costs.multiply_adds for nest in nests if threads > 1)
+    shareable = sum(each for each in cycles if each >= _MARGIN * costs.handover_cycles)
+    return threads if shareable >= _MARGIN * costs.waking_cycles else 1
+
+
+def share_count(nests: Iterable[Nest], threads: int, costs: Costs) -> int:
+    cycles = sum(nest.work(costs) for nest in nests if threads > 1) / costs.multiply_adds
+    return max(1, min(threads, int(2 * cycles / (_MARGIN * costs.handover_cycles))))
 
 
 def even_bounds(first: int, last: int, count: int) -> list[int]:
@@ -35,31 +38,30 @@ def _cut(step: Step, count: int) -> list[Step]:
     return [replace(step, first=first, last=last) for first, last in bounds] if count > 1 else [step]
 
 
-def divided(nest: Nest, threads: int) -> Phase:
-    return [[step] for step in _cut(Step(nest, 0, nest.tasks), share_count([nest], threads))]
+def divided(nest: Nest, threads: int, costs: Costs) -> Phase:
+    return [[step] for step in _cut(Step(nest, 0, nest.tasks), share_count([nest], threads, costs))]
 
 
-def duration(chunk: Chunk) -> int:
+def duration(chunk: Chunk, costs: Costs) -> float:
     """At most, in multiply-adds."""
     steps = (step for step in chunk if isinstance(step, Step))
-    return sum(most_effort(step.nest) * (step.last - step.first) // step.nest.tasks for step in steps)
+    return sum(step.nest.most_work(costs) * (step.last - step.first) / step.nest.tasks for step in steps)
 
 
-def interruptible(phase: Phase) -> Iterator[Phase]:
+def interruptible(phase: Phase, costs: Costs) -> Iterator[Phase]:
     """The same steps, with a barrier wherever a thread would otherwise run for longer than one native call may."""
-    if max(map(duration, phase)) <= LONGEST_CALL:
-        return iter([phase])
-    return zip_longest(*map(_short_chunks, phase), fillvalue=[])
+    return zip_longest(*(_short_chunks(chunk, costs) for chunk in phase), fillvalue=[])
 
 
-def _short_chunks(chunk: Chunk) -> Iterator[Chunk]:
+def _short_chunks(chunk: Chunk, costs: Costs) -> Iterator[Chunk]:
     taken: list[Step | Slide] = []
-    spent = 0
+    spent, longest = 0.0, costs.longest_call
     for whole in chunk:
-        for step in _cut(whole, -(-duration([whole]) // LONGEST_CALL)) if isinstance(whole, Step) else (whole,):
-            if taken and spent + duration([step]) > LONGEST_CALL:
+        for step in _cut(whole, math.ceil(duration([whole], costs) / longest)) if isinstance(whole, Step) else (whole,):
+            needed = duration([step], costs)
+            if taken and spent + needed > longest:
                 yield taken
                 taken, spent = [], 0
             taken.append(step)
-            spent += duration([step])
+            spent += needed
     yield taken

@@ -7,15 +7,16 @@ import pytest
 
 import armnn_py as ann
 from armnn_py import layers
-from armnn_py.backends.cpu_acc import planning, workload
+from armnn_py.backends.cpu_acc import workload
 from armnn_py.backends.cpu_acc.scheduling import sharing
+from armnn_py.backends.cpu_acc.scheduling.steps import steps_in
 from tests.support.dynamic_models import function
 from tests.support.graphs import assert_close, assert_matches_reference, info, one_layer, random_inputs, run_reference
-from tests.support.schedules import images_of, inverted_residual, shrink_machine
+from tests.support.schedules import change_costs, images_of, inverted_residual, shrink_machine
 
 
 def test_ctrl_c_stops_a_long_compiled_subgraph_and_the_model_works_afterwards(monkeypatch):
-    monkeypatch.setattr(workload, "LONGEST_CALL", 0)
+    change_costs(monkeypatch, hertz=1000)
     network = function([info((4, 9))], lambda add, x: add(layers.Softmax(axis=0), add(layers.Softmax(), x)))
     model, inputs = ann.compile(network, ["CpuAcc"], threads=1), random_inputs(network)
     run_phases, calls = workload.NativeWorkload._run_phases, []
@@ -45,11 +46,21 @@ LARGE = {
 @pytest.mark.parametrize("name", LARGE)
 def test_one_large_kernel_is_many_short_phases(name, threads, monkeypatch):
     shrink_machine(monkeypatch, 50_000)
+    change_costs(monkeypatch, hertz=250_000, multiply_adds=16)
     longest = 400_000
-    for module in (planning, sharing, workload):
-        monkeypatch.setattr(module, "LONGEST_CALL", longest)
     (image,) = images_of(assert_matches_reference(LARGE[name](), threads=threads))
-    durations = [sharing.duration(chunk) for phase in image.schedule.phases for chunk in phase]
+    durations = [sharing.duration(chunk, image.target.costs) for phase in image.schedule.phases for chunk in phase]
     assert sum(durations) > 8 * longest
     # A step takes whole tasks, so it may be a little longer.
     assert max(durations) < 2 * longest
+
+
+def test_a_call_is_short_even_if_no_estimate_holds(monkeypatch):
+    change_costs(monkeypatch, hertz=2e7)
+    filters = np.random.default_rng(0).standard_normal((64, 3, 3, 64), np.float32) / 24
+    network = one_layer(layers.Convolution2d(), info((1, 34, 34, 64)), filters)
+    (image,) = images_of(assert_matches_reference(network, threads=1))
+    costs, phases = image.target.costs, image.schedule.phases
+    rows = [sum(s.last - s.first for s in steps_in(phase) if s.nest.kernel.estimate is not None) for phase in phases]
+    assert sum(rows) == 32
+    assert max(rows) * 32 * filters.size * costs.window_work < 2 * costs.longest_call

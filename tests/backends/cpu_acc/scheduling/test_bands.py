@@ -5,7 +5,6 @@ import pytest
 
 import armnn_py as ann
 from armnn_py import layers
-from armnn_py.backends.cpu_acc.effort import effort
 from armnn_py.backends.cpu_acc.scheduling.dataflow import Pace
 from armnn_py.backends.cpu_acc.scheduling.steps import Slide, steps_in
 from tests.support.graphs import assert_close, assert_matches_reference, info, random_inputs, run_reference
@@ -88,12 +87,13 @@ def test_an_expanded_tensor_never_exists_whole(batch, threads):
 def test_a_small_batch_is_shared_evenly(batch, threads):
     model = assert_matches_reference(inverted_residual(batch, size=24, channels=16, expanded=64), threads=threads)
     (image,) = images_of(model)
-    busiest = sum(max(map(effort_of, phase)) for phase in image.schedule.phases)
-    assert busiest < 1.15 * sum(map(effort, image.nests)) / threads
+    costs = image.target.costs
+    busiest = sum(max(work_of(chunk, costs) for chunk in phase) for phase in image.schedule.phases)
+    assert busiest < 1.15 * sum(nest.work(costs) for nest in image.nests) / threads
 
 
-def effort_of(chunk):
-    return sum(effort(step.nest) * (step.last - step.first) / step.nest.tasks for step in steps_in([chunk]))
+def work_of(chunk, costs):
+    return sum(step.nest.work(costs) * (step.last - step.first) / step.nest.tasks for step in steps_in([chunk]))
 
 
 @pytest.mark.parametrize("pace", [Pace(), Pace(5), Pace(20, 4, 3), Pace(9, 4, 3), Pace(7, 3, 0), Pace(0, 2, 0)])

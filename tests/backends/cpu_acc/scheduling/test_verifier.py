@@ -11,6 +11,7 @@ from armnn_py.backends.cpu_acc import scheduling
 from armnn_py.backends.cpu_acc.planning import nests_of
 from armnn_py.backends.cpu_acc.scheduling.steps import Place, Schedule, Slide, Step, steps_in
 from armnn_py.backends.cpu_acc.scheduling.verifier import ScheduleError, verify
+from armnn_py.backends.lowering.costs import Costs
 from armnn_py.backends.lowering.expressions import F32, constant, load
 from armnn_py.backends.lowering.kernels import Map, Store
 from armnn_py.backends.lowering.views import View
@@ -90,7 +91,7 @@ def test_a_program_stores_each_element_once(parts, fault, monkeypatch):
     ]
     nests = list(nests_of(kernels, image_for(monkeypatch).target, threads=1))
     with pytest.raises(ann.BackendError, match=fault):
-        scheduling.Scheduler(nests, [], [result.buffer]).schedule(scheduling.Objective(2**20))
+        scheduling.Scheduler(nests, [], [result.buffer], Costs()).schedule(scheduling.Objective())
 
 
 def test_a_schedule_that_fails_its_proof_gives_way_to_the_plain_order(monkeypatch):
