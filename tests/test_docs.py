@@ -41,6 +41,23 @@ def test_the_command_lines_that_need_only_the_model_succeed(folder):
     assert [command for command in commands if main(command)] == []
 
 
+def test_the_walkthrough_quotes_what_its_commands_print(folder, capsys):
+    page = (ROOT / "docs/walkthrough.md").read_text("utf-8")
+    examples = re.findall(r"```sh\n(.*?)\n```\n\n```\w+\n(.*?)```", page, re.DOTALL)
+    assert len(examples) == page.count("--show") == 6
+    for command, quoted in examples:
+        assert main(shlex.split(command)[1:]) == 0
+        rest = without_numbering(capsys.readouterr().out, command)
+        for excerpt in filter(None, without_numbering(quoted, command).split("...\n")):
+            assert excerpt in rest, command
+            rest = rest.partition(excerpt)[2]
+
+
+def without_numbering(code, command):
+    """The numbers of LLVM's values, registers and labels change with its version, and with any edit of an emitter."""
+    return re.sub(r"\b(v|x|LBB)[\d_]+", r"\1", code) if re.search("--show (llvm|asm)", command) else code
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_within_the_repository_exist(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
