@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cache
-from typing import Any
-
 import numpy as np
 
 from armnn_py import layers
 from armnn_py.backends.cpu_ref.kernel import Result, Tensor, reference
+from armnn_py.backends.cpu_ref.loops import compiled
 from armnn_py.backends.cpu_ref.selection import best_first
 from armnn_py.errors import ExecutionError
 from armnn_py.graph import Array, TensorInfo
@@ -16,6 +14,7 @@ from armnn_py.graph import Array, TensorInfo
 _TINY = np.finfo(np.float32).tiny
 
 
+@compiled
 def _take_greedily(
     boxes: Array, scores: Array, floor: float, overlap: float, decay: float, linear: bool, taken: Array
 ) -> int:
@@ -47,24 +46,13 @@ def _take_greedily(
     return len(taken)
 
 
-@cache
-def _compiled() -> Any:
-    import numba
-
-    settings: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **settings)(_take_greedily)
-    except RuntimeError:  # numba found no folder that it may write to
-        return numba.njit(**settings)(_take_greedily)
-
-
 def _suppress(
     boxes: Array, scores: Array, limit: int, floor: float, overlap: float, sigma: float = 0, linear: bool = False
 ) -> tuple[Array, Array]:
     """The indices and scores of the boxes taken. `boxes` is float32 [4, n], with the lesser corner first."""
     scores, taken = np.array(scores, np.float32), np.empty(min(limit, len(scores)), np.int64)
     thresholds = map(np.float32, (floor, overlap, -0.5 / sigma if sigma else 0))
-    taken = taken[: _compiled()(boxes, scores, *thresholds, bool(linear), taken)]
+    taken = taken[: _take_greedily(boxes, scores, *thresholds, bool(linear), taken)]
     return taken, scores[taken]
 
 

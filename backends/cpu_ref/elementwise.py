@@ -10,6 +10,7 @@ import numpy as np
 from armnn_py import layers
 from armnn_py.backends import tables
 from armnn_py.backends.cpu_ref.kernel import Result, Tensor, clamped, from_steps, reference
+from armnn_py.backends.cpu_ref.loops import compiled
 from armnn_py.backends.fixed_point import inverse_square_root
 from armnn_py.backends.rescaling import (
     Alignment,
@@ -25,10 +26,24 @@ from armnn_py.errors import ExecutionError
 from armnn_py.graph import Array, TensorInfo
 from armnn_py.layers import ActivationFunction, BinaryOperation, ComparisonOperation, UnaryOperation
 
+# Loading numba takes as long as millions of calls from Python, and small runs and tables should not wait for it.
+_WORTH_COMPILING = 2**20
 
-def _each(function: Callable[[float], float], x: Array) -> Array:
-    """For the functions that NumPy lacks."""
-    return np.fromiter(map(function, x.ravel().tolist()), np.result_type(x, np.float32), x.size).reshape(x.shape)
+
+def _error_function(x: Array, complement: bool = False) -> Array:
+    """NumPy lacks it."""
+    flat = x.astype(np.float64, order="C").reshape(-1)
+    if flat.size < _WORTH_COMPILING:
+        flat[:] = list(map(math.erfc if complement else math.erf, flat.tolist()))
+    else:
+        _error_function_in_place(flat, complement)
+    return flat.astype(np.result_type(x, np.float32)).reshape(x.shape)
+
+
+@compiled
+def _error_function_in_place(x: Array, complement: bool) -> None:
+    for index in range(len(x)):
+        x[index] = math.erfc(x[index]) if complement else math.erf(x[index])
 
 
 def sigmoid(x: Array) -> Array:
@@ -44,7 +59,7 @@ ACTIVATIONS: dict[ActivationFunction, Callable[[Array, float, float], Array]] = 
     ActivationFunction.TANH: lambda x, a, b: np.tanh(x),
     ActivationFunction.SOFT_RELU: lambda x, a, b: np.logaddexp(x, 0),
     ActivationFunction.HARD_SWISH: lambda x, a, b: x * np.clip(x + 3, 0, 6) / 6,
-    ActivationFunction.GELU: lambda x, a, b: x / 2 * _each(math.erfc, x * -math.sqrt(0.5)),
+    ActivationFunction.GELU: lambda x, a, b: x / 2 * _error_function(x * -math.sqrt(0.5), complement=True),
     ActivationFunction.GELU_TANH: lambda x, a, b: x * sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x * x * x)),
     ActivationFunction.LINEAR: lambda x, a, b: a * x + b,
 }
@@ -58,7 +73,7 @@ UNARY: dict[UnaryOperation, Callable[[Array], Array]] = {
     UnaryOperation.RSQRT: lambda x: 1 / np.sqrt(x),
     UnaryOperation.EXP: np.exp,
     UnaryOperation.LOG: np.log,
-    UnaryOperation.ERF: lambda x: _each(math.erf, x),
+    UnaryOperation.ERF: _error_function,
     UnaryOperation.SIN: np.sin,
     UnaryOperation.COS: np.cos,
     UnaryOperation.TAN: np.tan,

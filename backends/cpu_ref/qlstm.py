@@ -7,6 +7,7 @@ import numpy as np
 from armnn_py import layers
 from armnn_py.backends.cpu_ref.elementwise import sigmoid
 from armnn_py.backends.cpu_ref.kernel import Result, Tensor, clipped, reference
+from armnn_py.backends.cpu_ref.loops import compiled
 from armnn_py.backends.rescaling import per_tensor
 from armnn_py.graph import Array, DataType, Quantization, TensorInfo
 from armnn_py.layers.recurrent import Gate, LstmInputs
@@ -21,10 +22,20 @@ def _rounded(real: Array, scale: float, zero_point: int = 0, dtype: DataType = D
     return info.dequantize(info.quantize(real.astype(np.float32)))
 
 
-def _accumulated(sums: Array, x: Array, weights: Array, scale: float, zero_point: int = 0) -> Array:
-    for column, factors in zip(x.T, weights.T, strict=True):
-        sums = _rounded(sums + np.outer(column, factors), scale, zero_point)
+def _accumulated(sums: Array, x: Array, weights: Array, scale: float) -> Array:
+    """sums + x @ weights.T, in which every partial sum is rounded to int16."""
+    sums, x, weights = (np.array(each, np.float32, order="C") for each in (sums, x, weights))
+    _add_rounding(sums, x, weights, np.float32(scale))
     return sums
+
+
+@compiled
+def _add_rounding(sums: Array, x: Array, weights: Array, scale: np.float32) -> None:
+    for row, unit in np.ndindex(sums.shape):
+        for index in range(x.shape[1]):
+            steps = np.float64((sums[row, unit] + x[row, index] * weights[unit, index]) / scale)
+            rounded = np.trunc(steps + np.copysign(0.5, steps))
+            sums[row, unit] = np.float32(min(max(rounded, -(2.0**15)), 2.0**15 - 1)) * scale
 
 
 def _gate_sums(gate: Gate[Tensor], x: Tensor, state: Array, cell: Array, scale: float) -> Array:
