@@ -1,8 +1,8 @@
 """Networks, layers, slots and tensor types."""
 
 from armnn_py.graph.descriptor import Descriptor, Operand
-from armnn_py.graph.layer import InputSlot, Layer, OutputSlot, is_a, joined_name
-from armnn_py.graph.network import INetwork, Source
+from armnn_py.graph.layer import InputSlot, Layer, OutputSlot, Source, is_a, joined_name
+from armnn_py.graph.network import INetwork
 from armnn_py.graph.provenance import Origin
 from armnn_py.graph.sparsity import DimensionMetadata, Sparsity
 from armnn_py.graph.tensor import Array, DataType, Extents, Quantization, Shape, TensorInfo, format_shape

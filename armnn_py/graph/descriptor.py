@@ -6,14 +6,11 @@ import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from armnn_py.errors import GraphError
 from armnn_py.graph.tensor import Array, DataType, Shape, TensorInfo
 from armnn_py.graph.traits import OnRealValues, OwnType, Trait
-
-if TYPE_CHECKING:
-    from armnn_py.graph.network import INetwork
 
 T = TypeVar("T", bound=Trait)
 
@@ -101,8 +98,8 @@ class Descriptor:
         return 1
 
     @property
-    def children(self) -> tuple[INetwork, ...]:
-        """The networks that a control-flow layer runs."""
+    def children(self) -> tuple[Any, ...]:
+        """The `INetwork`s that a control-flow layer runs."""
         return ()
 
     def infer_shape(self, *operands: Any, **named: Any) -> Shape:

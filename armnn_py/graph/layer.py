@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeGuard, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
+import numpy.typing as npt
 
 from armnn_py.errors import GraphError
 from armnn_py.graph.descriptor import Descriptor, Operand, Port, T
 from armnn_py.graph.limits import check_limit, check_tensor, limits
-from armnn_py.graph.provenance import HasOrigins, Trail
+from armnn_py.graph.provenance import HasOrigins, Origin, Trail
+from armnn_py.graph.sparsity import Sparsity
 from armnn_py.graph.statements import check_statement, fitted_to_range, gives
-from armnn_py.graph.tensor import Array, TensorInfo
+from armnn_py.graph.tensor import Array, Quantization, TensorInfo
 from armnn_py.graph.terminals import Constant, SymbolicConstant
 from armnn_py.graph.traits import Elementwise, Indices, MovesData
-
-if TYPE_CHECKING:
-    from armnn_py.graph.network import INetwork
 
 D = TypeVar("D", bound=Descriptor)
 
@@ -144,7 +143,7 @@ class InputSlot:
 class Layer(HasOrigins, Generic[D]):
     """One node of a network: a descriptor with its slots. `INetwork.add` makes them."""
 
-    def __init__(self, network: INetwork, descriptor: D, name: str, source_count: int) -> None:
+    def __init__(self, network: Holder, descriptor: D, name: str, source_count: int) -> None:
         self.network = network
         self.descriptor = descriptor
         self.name = name
@@ -287,6 +286,43 @@ class Layer(HasOrigins, Generic[D]):
 
     def __repr__(self) -> str:
         return f"<{self}>"
+
+
+Source: TypeAlias = OutputSlot | Layer[Any] | npt.ArrayLike | None
+"""What can feed an input slot: a slot, a layer with one output, an array that becomes a constant, or nothing."""
+
+
+class Holder(Protocol):
+    """The part of `INetwork` that a rewrite reaches through a layer."""
+
+    def __contains__(self, layer: Layer[Any]) -> bool: ...
+
+    @property
+    def layers(self) -> list[Layer[Any]]: ...
+
+    def add(
+        self,
+        descriptor: D,
+        *sources: Source,
+        name: str | None = None,
+        output: TensorInfo | Sequence[TensorInfo | None] | None = None,
+        origins: Iterable[Origin] = (),
+        trusted: bool = False,
+    ) -> Layer[D]: ...
+
+    def add_constant(
+        self,
+        value: npt.ArrayLike,
+        info: TensorInfo | None = None,
+        name: str | None = None,
+        *,
+        quantization: Quantization | None = None,
+        sparsity: Sparsity | None = None,
+    ) -> OutputSlot: ...
+
+    def replace(self, old: Layer[Any], descriptor: D, *sources: Source) -> Layer[D]: ...
+
+    def remove(self, layer: Layer[Any]) -> None: ...
 
 
 def is_a(layer: Layer[Any], kind: type[D]) -> TypeGuard[Layer[D]]:

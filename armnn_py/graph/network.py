@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,22 +11,33 @@ import numpy.typing as npt
 
 from armnn_py.errors import ArgumentError, Error, GraphError
 from armnn_py.forking import delays_forks
-from armnn_py.graph.defaults import Defaults
 from armnn_py.graph.descriptor import Descriptor
-from armnn_py.graph.layer import D, InputSlot, Layer, OutputSlot, is_a, topological_order
+from armnn_py.graph.layer import D, InputSlot, Layer, OutputSlot, Source, is_a, topological_order
 from armnn_py.graph.limits import check_limit
 from armnn_py.graph.provenance import Origin
 from armnn_py.graph.sparsity import Sparsity
 from armnn_py.graph.statements import handed_on
 from armnn_py.graph.tensor import Array, DataType, Quantization, TensorInfo
 from armnn_py.graph.terminals import Binding, Constant, Input, Output, State, StateUpdate
-from armnn_py.graph.text import format_network
+from armnn_py.graph.text import format_layers
 
 if TYPE_CHECKING:
     import networkx
 
-Source: TypeAlias = OutputSlot | Layer[Any] | npt.ArrayLike | None
-"""What can feed an input slot: a slot, a layer with one output, an array that becomes a constant, or nothing."""
+
+class Defaults(NamedTuple):
+    """Inputs that a call may leave out.
+
+    A network holds default values as constants, which importers and passes are free to fold into other layers.
+    So a call that gives another value runs another network, which only the importer can make.
+    """
+
+    types: Mapping[str, TensorInfo]
+    """By the inputs' names."""
+    network_taking: Callable[[Collection[str]], INetwork]
+    """Gives the network that takes these inputs too, in this order, after the others."""
+
+
 _DefaultsOfLayers: TypeAlias = tuple[Defaults, list[tuple[Any, ...]]]
 """With the layers as they were when the defaults were set."""
 
@@ -244,7 +255,7 @@ class INetwork:
         return graph
 
     def __str__(self) -> str:
-        return format_network(self)
+        return format_layers(self.layers)
 
     def __getstate__(self) -> list[tuple[Any, ...]]:
         """A flat list, since following the links would take one level of recursion for each layer."""

@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import fields
 from enum import Enum
 from textwrap import indent
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from armnn_py.errors import GraphError
 from armnn_py.graph.descriptor import Descriptor
-from armnn_py.graph.layer import Layer, OutputSlot
+from armnn_py.graph.layer import Layer, OutputSlot, topological_order
 from armnn_py.graph.terminals import Constant
-
-if TYPE_CHECKING:
-    from armnn_py.graph.network import INetwork
 
 _INLINE_ELEMENTS = 8
 
 
-def format_network(network: INetwork) -> str:
+def format_layers(layers: Sequence[Layer[Any]]) -> str:
     """Lines such as `%2: float32[1, 10] = Softmax<axis=1>(%1)  "scores"`. It works on malformed networks too."""
     try:
-        order = network.topological_order()
+        order = topological_order(layers)
     except GraphError:
-        order = network.layers
+        order = list(layers)
     labels = {slot: f"%{number}" for number, slot in enumerate(slot for layer in order for slot in layer.outputs)}
     return "\n".join(_format_layer(layer, labels) for layer in order)
 

@@ -59,9 +59,7 @@ def roi_align(layer: RoiAlign, result: TensorInfo, x: Tensor, boxes: Tensor, ima
     counts = np.where(layer.samples, layer.samples, np.ceil(steps).clip(0))
     check_limit("tensor_bytes", 16 * int(counts.clip(1).prod(1, np.float64).max(initial=0)), "a bin's grid of samples")
     pooled = np.zeros(result.static_shape)
-    _pool_samples(
-        pixels, owners, starts.copy(), steps.copy(), counts.astype(np.int64), bool(layer.maximum), pooled
-    )
+    _pool_samples(pixels, owners, starts.copy(), steps.copy(), counts.astype(np.int64), bool(layer.maximum), pooled)
     return pooled
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -12,11 +12,8 @@ from armnn_py.backends.lowering.costs import Costs
 from armnn_py.backends.lowering.expressions import F32, Expr, Op, constant, load, total
 from armnn_py.backends.lowering.kernels import Dot, Kernel, Map, Reduce, Store
 from armnn_py.backends.lowering.views import View
-from armnn_py.graph import Array, DataType, Descriptor, Layer, TensorInfo
+from armnn_py.graph import Array, DataType, Descriptor, Layer, OutputSlot, TensorInfo
 from armnn_py.graph.layer import D
-
-if TYPE_CHECKING:
-    from armnn_py.backends.lowering.tables import Table
 
 
 class DeclinedError(Exception):
@@ -51,6 +48,19 @@ class Check:
     failed: View
     layer: Layer[Any]
     message: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """A tensor as a function of `source`: one entry for each of its bit patterns."""
+
+    source: OutputSlot
+    entries: Array
+
+    @classmethod
+    def identity(cls, source: OutputSlot) -> Table:
+        dtype = source.info.dtype.numpy
+        return cls(source, np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype))
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from armnn_py.backends.cpu_ref import evaluate
-from armnn_py.backends.lowering.context import Lowering
+from armnn_py.backends.lowering.context import Lowering, Table
 from armnn_py.backends.lowering.expressions import load, look_up_pattern
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import has_integer_kernel
@@ -17,22 +14,10 @@ from armnn_py.graph import Array, Layer, OutputSlot
 from armnn_py.graph.traits import Elementwise
 
 
-@dataclass(frozen=True)
-class Table:
-    """A tensor as a function of `source`: one entry for each of its bit patterns."""
-
-    source: OutputSlot
-    entries: Array
-
-    @classmethod
-    def identity(cls, source: OutputSlot) -> Table:
-        dtype = source.info.dtype.numpy
-        return cls(source, np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype))
-
-    def store(self, lowering: Lowering[Any]) -> None:
-        x, result = View.of_slot(self.source), lowering.output().view
-        lowering.map(result, look_up_pattern(self.entries, load(x), x.shape))
-        lowering.table = self
+def _store(lowering: Lowering[Any], table: Table) -> None:
+    x, result = View.of_slot(table.source), lowering.output().view
+    lowering.map(result, look_up_pattern(table.entries, load(x), x.shape))
+    lowering.table = table
 
 
 def is_arithmetic(layer: Layer[Any]) -> bool:
@@ -45,7 +30,7 @@ def tabulate(lowering: Lowering[Any]) -> bool:
     source = lowering.layer.inputs[0].producer
     if not has_integer_kernel(source.info):
         return False
-    Table(source, evaluate(lowering.layer, [Table.identity(source).entries])[0]).store(lowering)
+    _store(lowering, Table(source, evaluate(lowering.layer, [Table.identity(source).entries])[0]))
     return True
 
 
@@ -59,7 +44,7 @@ def with_chained_tables(lowerings: Iterable[Lowering[Any]]) -> Iterator[Lowering
             operands = [_entries(slot.producer, table.source, tables) for slot in layer.inputs]
             if has_integer_kernel(layer.output.info) and not any(each is None for each in operands):
                 lowering = Lowering(layer, lowering.machine)
-                Table(table.source, evaluate(layer, operands)[0]).store(lowering)
+                _store(lowering, Table(table.source, evaluate(layer, operands)[0]))
         if lowering.table is not None:
             tables[layer.output] = lowering.table
         yield lowering

@@ -35,8 +35,8 @@ from armnn_py.converters.onnx.quantized import finish
 from armnn_py.converters.onnx.values import Value, ValueBuilder
 from armnn_py.errors import Error, FormatError, UnsupportedError
 from armnn_py.graph import INetwork, Origin, TensorInfo
-from armnn_py.graph.defaults import Defaults
 from armnn_py.graph.limits import check_limit
+from armnn_py.graph.network import Defaults
 
 # Only these mean the same for a widened constant as for the narrow one that the file stores.
 _READERS_OF_NARROW_TYPES = {"Cast", "DequantizeLinear", "Identity", "com.microsoft.DequantizeLinear"}
