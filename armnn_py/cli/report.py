@@ -150,7 +150,7 @@ def _arena(stage: Stage) -> _Arena:
 
 
 @dataclass(frozen=True)
-class _Node:
+class _Step:
     group: Group
     computes: bool = False
     links: Sequence[OutputSlot] = ()
@@ -158,34 +158,34 @@ class _Node:
     arena: _Arena = _NO_ARENA
 
 
-def _walk(optimized: OptimizedNetwork, operands: Sequence[OutputSlot] = ()) -> Iterator[_Node]:
+def _walk(optimized: OptimizedNetwork, operands: Sequence[OutputSlot] = ()) -> Iterator[_Step]:
     """Inputs and state, the steps in running order, then outputs. A child's come before its If or While."""
     network = optimized.network
     # A child's inputs are the last of its layer's operands, after any condition.
     passed = dict(zip(network.inputs[::-1], operands[::-1], strict=False))
     sources: list[Layer[Any]] = [*network.inputs, *network.layers_of(State)]
     for layer in sources:
-        yield _Node((layer,), links=[passed[layer]] if layer in passed else [])
+        yield _Step((layer,), links=[passed[layer]] if layer in passed else [])
     for stage in optimized.stages:
         if isinstance(stage, ControlStage):
             for child in stage.children:
                 yield from _walk(child, [slot.producer for slot in stage.layer.inputs])
             results = [slot for child in stage.children for slot in result_slots(child.network)]
-            yield _Node((stage.layer,), links=results)
+            yield _Step((stage.layer,), links=results)
         else:
             arena = _arena(stage)
-            yield from (_Node(group, computes=True, arena=arena) for group in stage.groups)
+            yield from (_Step(group, computes=True, arena=arena) for group in stage.groups)
     sinks: list[Layer[Any]] = [*network.layers_of(StateUpdate), *([] if operands else network.outputs)]
-    yield from (_Node((layer,)) for layer in sinks)
+    yield from (_Step((layer,)) for layer in sinks)
 
 
-def _layers(nodes: Sequence[_Node], placement: Sequence[PlacementRow]) -> list[Report]:
+def _layers(nodes: Sequence[_Step], placement: Sequence[PlacementRow]) -> list[Report]:
     position = {layer: at for at, node in enumerate(nodes) for layer in node.group}
     rows = iter(placement)
     return [_layer(node, next(rows) if node.computes else None, position) for node in nodes]
 
 
-def _layer(node: _Node, row: PlacementRow | None, position: Mapping[Layer[Any], int]) -> Report:
+def _layer(node: _Step, row: PlacementRow | None, position: Mapping[Layer[Any], int]) -> Report:
     group = node.group
     operands = [(slot.name, slot.source) for layer in group for slot in layer.inputs if slot.source]
     operands += [("value", slot) for slot in node.links]

@@ -99,7 +99,7 @@ def preamble(hardware: Hardware) -> list[str]:
     return [*enabled, "#pragma OPENCL FP_CONTRACT OFF", *(renamed if hardware.calls_built_ins else [])]
 
 
-class Value(NamedTuple):
+class CExpr(NamedTuple):
     """A scalar, which stands for the same number in every lane, or a vector. A bool is a byte that is 0 or 1."""
 
     text: str
@@ -110,31 +110,31 @@ class Value(NamedTuple):
     def type(self) -> str:
         return self.element + _suffix(self.width)
 
-    def lane(self, index: int) -> Value:
-        return self if self.width == 1 else Value(f"{self.text}.s{index:x}", self.element)
+    def lane(self, index: int) -> CExpr:
+        return self if self.width == 1 else CExpr(f"{self.text}.s{index:x}", self.element)
 
-    def widened(self, width: int) -> Value:
-        return self if self.width == width else Value(f"({self.element}{width})({self.text})", self.element, width)
+    def widened(self, width: int) -> CExpr:
+        return self if self.width == width else CExpr(f"({self.element}{width})({self.text})", self.element, width)
 
 
 def _suffix(width: int) -> str:
     return str(width) if width > 1 else ""
 
 
-def literal(number: float, dtype: DataType) -> Value:
+def literal(number: float, dtype: DataType) -> CExpr:
     element = _HELD_TYPES[dtype]
     if not dtype.is_float:
         suffix = {"uint": "U", "long": "L", "ulong": "UL"}.get(element, "")
         # C has no negative literals, and the magnitude of the least integer does not fit its type.
         text = f"({int(number) + 1}{suffix} - 1)" if number in (-(2**31), -(2**63)) else f"{int(number)}{suffix}"
-        return Value(f"({element}){text}", element)
+        return CExpr(f"({element}){text}", element)
     with np.errstate(over="ignore"):
         rounded = dtype.numpy.type(number)
     if math.isfinite(rounded):
         text = f"{np.float32(rounded)!s}f" if element == "float" else repr(float(rounded))
     else:
         text = f"({element}){'NAN' if math.isnan(rounded) else 'INFINITY' if rounded > 0 else '-INFINITY'}"
-    return Value(f"({text})" if text.startswith("-") else text, element)
+    return CExpr(f"({text})" if text.startswith("-") else text, element)
 
 
 def _plus(text: str, amount: int) -> str:
@@ -169,35 +169,35 @@ class Writer:
     def loop(self, counter: str, first: str, stop: str, step: int) -> AbstractContextManager[None]:
         return self.block(f"for (int {counter} = {first}; {counter} < {stop}; {counter} += {step})")
 
-    def variable(self, initial: Value, stem: str = "v") -> Value:
+    def variable(self, initial: CExpr, stem: str = "v") -> CExpr:
         """A name that may be assigned to. It must not be an operand of `apply` until it has its last value."""
         self._count += 1
         self.line(f"{initial.type} {stem}{self._count} = {initial.text};")
         return initial._replace(text=f"{stem}{self._count}")
 
-    def named(self, value: Value, stem: str = "v") -> Value:
+    def named(self, value: CExpr, stem: str = "v") -> CExpr:
         key = value.type, value.text
         if key not in self._names:
             self._names[key] = self.variable(value, stem).text
         return value._replace(text=self._names[key])
 
-    def apply(self, op: Op, dtype: DataType, *operands: Value) -> Value:
+    def apply(self, op: Op, dtype: DataType, *operands: CExpr) -> CExpr:
         if op is Op.CAST and operands[0].element == _HELD_TYPES[dtype] and dtype is not F16:
             return operands[0]
         return self.named(self.spelled(op, _HELD_TYPES[dtype], *operands, to_half=dtype is F16 and op is Op.CAST))
 
-    def spelled(self, op: Op, element: str, *operands: Value, to_half: bool = False) -> Value:
+    def spelled(self, op: Op, element: str, *operands: CExpr, to_half: bool = False) -> CExpr:
         """An operation as an expression that has no name yet."""
         width = max(operand.width for operand in operands)
         texts = [operand.widened(width).text for operand in operands]
-        result = Value("", element, width)
+        result = CExpr("", element, width)
         is_float = element in ("half", "float", "double")
         if op in _COMPARISONS:
             # True is 1 in a scalar, and -1 in the lanes of a vector.
             holds = f"{texts[0]} {_COMPARISONS[op]} {texts[1]}"
             text = holds if width == 1 else self._converted(f"-({holds})", result)
         elif op is Op.SELECT:
-            mask = Value("", _MASK_TYPES.get(element, element), width)
+            mask = CExpr("", _MASK_TYPES.get(element, element), width)
             text = f"{self._converted(texts[0], mask)} != ({mask.type})(0) ? {texts[1]} : {texts[2]}"
         elif op is Op.MULTIPLY_ADD and is_float:
             text = self._call(_MULTIPLY_ADD, "multiply_add", result, texts)
@@ -208,14 +208,14 @@ class Writer:
             text = self._converted(text, result) if op in (Op.CAST, Op.ROUND_TO_INT) else text
         return result._replace(text=self._call(_ROUND_TO_HALF, "round_to_half", result, [text]) if to_half else text)
 
-    def _converted(self, text: str, result: Value) -> str:
+    def _converted(self, text: str, result: CExpr) -> str:
         if result.width == 1:
             return f"({result.type})({text})"
         if self._hardware.calls_built_ins:
             return f"__builtin_convertvector({text}, {result.type})"
         return f"convert_{result.type}({text})"
 
-    def _in_place(self, address: str, value: Value) -> str | None:
+    def _in_place(self, address: str, value: CExpr) -> str | None:
         """The elements at an address as something to read or assign to, if no function is needed for that."""
         if value.width == 1:
             return f"*({address})"
@@ -225,24 +225,24 @@ class Writer:
         self.helpers[_UNALIGNED.format(type=value.type)] = None
         return f"*(global unaligned_{value.type} *)({address})"
 
-    def _call(self, definition: str, name: str, result: Value, arguments: Sequence[str]) -> str:
+    def _call(self, definition: str, name: str, result: CExpr, arguments: Sequence[str]) -> str:
         self.helpers[definition.format(type=result.type, n=_suffix(result.width))] = None
         return f"{name}_{result.type}({', '.join(arguments)})"
 
-    def load(self, pointer: str, offset: int, dtype: DataType, width: int = 1, as_stored: bool = False) -> Value:
+    def load(self, pointer: str, offset: int, dtype: DataType, width: int = 1, as_stored: bool = False) -> CExpr:
         """Adjacent elements."""
-        address, value = _plus(pointer, offset), Value("", (STORED_TYPES if as_stored else _HELD_TYPES)[dtype], width)
+        address, value = _plus(pointer, offset), CExpr("", (STORED_TYPES if as_stored else _HELD_TYPES)[dtype], width)
         if dtype is F16 and not as_stored:
             text = f"vload_half{_suffix(width)}(0, {address})"
         else:
             text = self._in_place(address, value) or f"vload{width}(0, {address})"
         return self.named(value._replace(text=text))
 
-    def gathered(self, lanes: Sequence[Value]) -> Value:
+    def gathered(self, lanes: Sequence[CExpr]) -> CExpr:
         element, listed = lanes[0].element, ", ".join(lane.text for lane in lanes)
-        return self.named(Value(f"({element}{len(lanes)})({listed})", element, len(lanes)))
+        return self.named(CExpr(f"({element}{len(lanes)})({listed})", element, len(lanes)))
 
-    def store(self, pointer: str, offset: int, dtype: DataType, value: Value) -> None:
+    def store(self, pointer: str, offset: int, dtype: DataType, value: CExpr) -> None:
         address = _plus(pointer, offset)
         if dtype is F16:
             self.line(f"vstore_half{_suffix(value.width)}_rte({value.text}, 0, {address});")

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from armnn_py.backends.gpu_acc.dialect import F16, STORED_TYPES, Value, Writer, literal, preamble
+from armnn_py.backends.gpu_acc.dialect import F16, STORED_TYPES, CExpr, Writer, literal, preamble
 from armnn_py.backends.gpu_acc.hardware import Hardware
 from armnn_py.backends.gpu_acc.nests import without_repeats
 from armnn_py.backends.gpu_acc.tiling import Tiling
@@ -94,7 +94,7 @@ class _Point(NamedTuple):
 
 
 _COLUMNS, _DEPTH = 1, -1
-_Totals: TypeAlias = dict[tuple[int, int], Value]
+_Totals: TypeAlias = dict[tuple[int, int], CExpr]
 """The variable of each vector of a tile, by its row and first column."""
 
 
@@ -145,7 +145,7 @@ class _Nest:
                     out.line(f"if ({name} > {extent - size}) {name} = {extent - size};")
                 self._counters[axis] = name
 
-    def _reduce(self, nest: Reduce) -> dict[tuple[int, int], Value | None]:
+    def _reduce(self, nest: Reduce) -> dict[tuple[int, int], CExpr | None]:
         tiling, out = self._tiling, self._out
         start = literal(nest.identity, nest.term.dtype).widened(max(tiling.lanes, tiling.depth_lanes))
         totals = {corner: out.variable(start, "total") for corner in self._tile}
@@ -228,18 +228,18 @@ class _Nest:
             else:
                 self._combine(nest, total, values[0])
 
-    def _add_half_products(self, total: Value, factors: Sequence[Expr], points: Sequence[_Point]) -> None:
+    def _add_half_products(self, total: CExpr, factors: Sequence[Expr], points: Sequence[_Point]) -> None:
         """Only one round's few products are summed in float16, so that the error does not grow with the depth."""
-        out, subtotal = self._out, Value("(half)0", "half")
+        out, subtotal = self._out, CExpr("(half)0", "half")
         for point in points:
             values = [self._load(factor.detail, point, None, as_stored=True) for factor in factors]
             subtotal = out.named(out.spelled(Op.MULTIPLY_ADD, "half", *values, subtotal))
         out.line(f"{total.text} += {out.apply(Op.CAST, F32, subtotal).text};")
 
-    def _combine(self, nest: Reduce, total: Value, term: Value) -> None:
+    def _combine(self, nest: Reduce, total: CExpr, term: CExpr) -> None:
         self._out.line(f"{total.text} = {self._out.spelled(nest.operation, total.element, total, term).text};")
 
-    def _gather_team(self, nest: Reduce, total: Value) -> None:
+    def _gather_team(self, nest: Reduce, total: CExpr) -> None:
         """Halves the team until its first member has the whole total, and goes on with that one alone."""
         out, (width, team, _) = self._out, self._tiling.group
         out.line(f"local {total.type} totals[{team}][{width}];")
@@ -251,14 +251,14 @@ class _Nest:
                 self._combine(nest, total, out.named(total._replace(text="totals[member + left][place]")))
         out.line("if (member) return;")
 
-    def _fold(self, nest: Reduce, vector: Value) -> Value:
+    def _fold(self, nest: Reduce, vector: CExpr) -> CExpr:
         total = self._out.variable(vector.lane(0), "total")
         for lane in range(1, vector.width):
             self._combine(nest, total, vector.lane(lane))
         return total
 
-    def _evaluate(self, roots: Sequence[Expr], point: _Point, total: Value | None) -> list[Value]:
-        values: dict[Expr, Value] = {}
+    def _evaluate(self, roots: Sequence[Expr], point: _Point, total: CExpr | None) -> list[CExpr]:
+        values: dict[Expr, CExpr] = {}
         for node in nodes(roots):
             operands = [values[operand] for operand in node.operands]
             if node.op is Op.CONSTANT:
@@ -283,13 +283,13 @@ class _Nest:
                 f" + get_global_id(0) * {view.buffer.size // self._tiling.grid(self._nest.shape)[0]}"
             )
         constness = "const " if view.buffer in self._nest.reads else ""
-        start = Value(
+        start = CExpr(
             f"a{index} + at{index}{''.join(moves.values())}", f"global {constness}{STORED_TYPES[view.dtype]} *"
         )
         offset = sum(step * stride for step, stride in zip(point.steps, strides, strict=True))
         return self._out.named(start, "p").text, offset, strides[point.lane_axis] if point.lanes > 1 else 0
 
-    def _load(self, view: View, point: _Point, displacement: Value | None, as_stored: bool = False) -> Value:
+    def _load(self, view: View, point: _Point, displacement: CExpr | None, as_stored: bool = False) -> CExpr:
         pointer, offset, stride = self._address(view, point)
         load = partial(self._out.load, dtype=view.dtype, as_stored=as_stored)
         if displacement is not None and displacement.width == 1:
@@ -302,7 +302,7 @@ class _Nest:
         moves = ["" if displacement is None else f" + {displacement.lane(lane).text}" for lane in range(point.lanes)]
         return self._out.gathered([load(pointer + move, offset + lane * stride) for lane, move in enumerate(moves)])
 
-    def _store(self, view: View, point: _Point, value: Value) -> None:
+    def _store(self, view: View, point: _Point, value: CExpr) -> None:
         pointer, offset, stride = self._address(view, point)
         if stride == 1:
             self._out.store(pointer, offset, view.dtype, value.widened(point.lanes))
