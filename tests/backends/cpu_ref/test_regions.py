@@ -38,3 +38,10 @@ def test_roi_pooling_takes_the_maximum_and_leaves_an_empty_bin_zero():
 def test_a_box_must_lie_in_an_image_of_the_batch():
     with pytest.raises(ann.Error, match="do not fit a batch of 2"):
         run_reference(one_layer(layers.RoiPooling((1, 1)), info(X.shape), BOXES[:1], [-1]), X)
+
+
+@pytest.mark.parametrize(("corner", "message"), [(np.nan, "not finite"), (1e30, "grid of samples")])
+def test_a_box_that_cannot_be_sampled_is_refused(corner, message):
+    network = one_layer(layers.RoiAlign((2, 2)), info(X.shape), np.float32([[0, 0, corner, 4]]), [0])
+    with pytest.raises(ann.Error, match=message):
+        run_reference(network, X)
