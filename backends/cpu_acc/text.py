@@ -52,7 +52,7 @@ class ImageText:
     def _schedule(self) -> Iterator[str]:
         schedule = self._image.schedule
         yield f"arena of {schedule.arena_size} B:"
-        for buffer, offset in sorted(schedule.memory.offsets.items(), key=lambda entry: entry[1]):
+        for buffer, offset in schedule.memory.offsets.items():
             yield f"  {self._names[buffer]}: {buffer.nbytes} B at {offset}"
         for number, phase in enumerate(schedule.phases):
             yield f"phase {number}:"

@@ -142,9 +142,14 @@ class _LoopNest:
 
     def _element(self, view: View, *displacement: str) -> str:
         strided = zip(view.strides, self._counters, strict=False)
-        terms = [counter if stride == 1 else f"{stride}*{counter}" for stride, counter in strided if stride != 0]
+        terms = [_multiple(stride, counter) for stride, counter in strided if stride != 0]
         index = " + ".join([*terms, *displacement, *([] if view.offset == 0 else [str(view.offset)])])
         return f"{self._names[view.buffer]}[{index.replace('+ -', '- ') or 0}]"
+
+
+def _multiple(stride: object, counter: str) -> str:
+    factor = f"({stride})" if " " in str(stride) else stride
+    return counter if stride == 1 else f"{factor}*{counter}"
 
 
 def _loop(counters: Sequence[str], extents: Sequence[int], body: list[str]) -> list[str]:

@@ -42,9 +42,9 @@ def test_threads_share_the_tasks_of_all_but_the_smallest_kernels():
     assert shown(inverted_residual(1, size=16, channels=96, expanded=128), "schedule", threads=2) == text("""
         arena of 395520 B:
           t0: 165888 B at 0
-          out0: 98304 B at 0
           t1: 131072 B at 165888
           in0: 98304 B at 296960
+          out0: 98304 B at 0
         phase 0:
           thread 0:
             dot0 "expand" "filter" tasks 0:8
