@@ -68,4 +68,5 @@ class Costs:
     @property
     def longest_call(self) -> int:
         """In multiply-adds. Python hears of Ctrl-C only between native calls, so none lasts longer."""
-        return self.work_in(seconds=0.1)
+        # At the peak rate. A core that is shared, or waits for memory, takes two or three times as long.
+        return self.work_in(seconds=0.05)

@@ -57,6 +57,8 @@ class _Product:
         self.task_axes = LINES if by_lines else outermost_axis(kernel)
         self.columns, self.lanes = kernel.shape[-1], target.lanes(kernel.total_type)
 
+        self.few_rows = 8 * self.costs.memory_work
+        """Up to here, waiting for weights from memory would show, so each strip is fetched during the last."""
         self.is_packed = weights.buffer.data is not None
         self.is_large = weights.buffer.nbytes >= costs.fast_cache_bytes // 2
         self.multiplier = target.multiplier(kernel)
@@ -80,7 +82,9 @@ class _Product:
 
         strips = -(-self.columns // (panel * strip))
         block = self._block(strips, self.all_steps * self.step * panel * strip * dtype.numpy.itemsize)
-        by_strips = block == 1 < strips and not self.batches
+        # Nothing can interrupt a task, so one strip past all the rows must not take long.
+        is_short = self.kernel.operations <= self.costs.longest_call * strips
+        by_strips = block == 1 < strips and not self.batches and is_short
         # With rows enough to outlast reading all the weights, a thread keeps to its own and fetches no other's.
         has_many_rows = rows >= threads * 1.5 * self.costs.memory_work and tasks >= 4 * threads
         row_shares = threads if by_strips and has_many_rows else 1
@@ -90,6 +94,8 @@ class _Product:
         tiles = -(-rows // (height * row_shares))
         stays_cached = tiles == 1 and self.kernel.weights.buffer.nbytes < self.costs.private_cache_bytes
         prefetches = (not task_axes or row_shares > 1) and self.is_packed and not (self.batches or stays_cached)
+        # Many tiles would fetch far past the weights, and a prefetch of an unmapped page is slow every time.
+        prefetches &= rows <= self.few_rows * row_shares
 
         rest, vectors = rows % height, panel_vectors * strip
         # A second body for the last rows takes time to compile, so it has to save a microsecond.
@@ -151,8 +157,7 @@ class _Product:
         """How many strips meet a tile of rows before the next tile starts. What is read again should be in cache."""
         if strips * strip_bytes <= self.costs.fast_cache_bytes or self.batches:
             return strips
-        # Where waiting for weights from memory would show, each strip is fetched during the last.
-        if self.extent(self.rows) <= 8 * self.costs.memory_work:
+        if self.extent(self.rows) <= self.few_rows:
             return 1
         blocks = -(-strips * strip_bytes // (self.costs.private_cache_bytes // 2))
         return -(-strips // blocks)

@@ -55,6 +55,14 @@ def test_a_plan_stands_above_its_loops():
     """)
 
 
+def test_only_a_few_rows_fetch_weights_ahead():
+    assert [nest_of(dense(rows, 32, 20_000)).plan.prefetching_tiles for rows in (60, 600)] == [10, 0]
+
+
+def test_a_strip_is_a_task_only_while_that_is_short_enough_to_interrupt():
+    assert [nest_of(dense(rows, 32, 20_000)).plan.task_axes for rows in (600, 20_000)] == [(), (0,)]
+
+
 def test_the_plan_is_part_of_the_key_and_the_weights_are_not():
     first, second = nest_of(dense(6)), nest_of(dense(6))
     assert first.plan == second.plan
