@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -23,6 +24,9 @@ from armnn_py.graph import Array, TensorInfo
 from armnn_py.layers import DataLayout
 from armnn_py.layers.elementwise import UNCLAMPED
 from armnn_py.layers.windows import Sliding, Window
+
+_LONGEST_CALL = 2**28
+"""In multiply-adds. Python hears of Ctrl-C only between NumPy's calls."""
 
 
 @dataclass(frozen=True)
@@ -64,12 +68,24 @@ class _Product:
         return from_steps(in_layout(steps, layout), self.result, clamp)
 
 
+def _matmul(a: Array, b: Array) -> Array:
+    """a @ b, a few rows at a time."""
+    batches = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    rows = max(1, _LONGEST_CALL // max(1, math.prod(batches + b.shape[-2:])))
+    if a.shape[-2] <= rows:
+        return np.asarray(a @ b)
+    product = np.empty((*batches, a.shape[-2], b.shape[-1]), np.result_type(a, b))
+    for first in range(0, a.shape[-2], rows):
+        np.matmul(a[..., first : first + rows, :], b, out=product[..., first : first + rows, :])
+    return product
+
+
 def _grouped_product(x: Array, weights: Array) -> Array:
     """[..., groups * depth] times [filters, depth]; each group of filters sees its own channels."""
     filters, depth = weights.shape
     groups = x.shape[-1] // depth
     rows = x.reshape(-1, groups, depth).transpose(1, 0, 2)
-    products = rows @ weights.reshape(groups, filters // groups, depth).transpose(0, 2, 1)
+    products = _matmul(rows, weights.reshape(groups, filters // groups, depth).transpose(0, 2, 1))
     return np.asarray(products.transpose(1, 0, 2).reshape(*x.shape[:-1], filters))
 
 
@@ -147,7 +163,8 @@ def fully_connected(
 ) -> Result:
     product = _Product(x, weights, bias, result, layer.filter_axis, fully_connected_rescale)
     data, matrix = product.factors()
-    return product.finish(data.reshape(*result.static_shape[:-1], matrix.shape[1]) @ matrix.T, layer.clamp)
+    sums = _matmul(data.reshape(math.prod(result.static_shape[:-1]), matrix.shape[1]), matrix.T)
+    return product.finish(sums.reshape(result.static_shape), layer.clamp)
 
 
 @reference(layers.BatchMatMul)
@@ -155,5 +172,5 @@ def batch_mat_mul(layer: layers.BatchMatMul, result: TensorInfo, a: Tensor, b: T
     product = _Product(a, b, None, result, layer.filter_axis, matrix_product_rescale)
     left, right = product.factors()
     return product.finish(
-        (left.mT if layer.transpose_a else left) @ (right.mT if layer.transpose_b else right), UNCLAMPED
+        _matmul(left.mT if layer.transpose_a else left, right.mT if layer.transpose_b else right), UNCLAMPED
     )

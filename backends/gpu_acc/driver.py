@@ -134,7 +134,7 @@ def set_arguments(kernel: cl.Kernel, launch: Launch, places: Mapping[Buffer, Pla
 
 
 def enqueue(queue: cl.CommandQueue, kernel: cl.Kernel, launch: Launch) -> cl.Event:
-    return cl.enqueue_nd_range_kernel(queue, kernel, launch.global_size, launch.code.group)
+    return cl.enqueue_nd_range_kernel(queue, kernel, launch.global_size, launch.code.group, launch.global_offset)
 
 
 def seconds(event: cl.Event) -> float:

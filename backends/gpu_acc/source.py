@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -21,6 +21,8 @@ from armnn_py.backends.lowering.expressions import F32, Expr, Op, nodes
 from armnn_py.backends.lowering.kernels import Kernel, Reduce, views_in
 from armnn_py.backends.lowering.summation import blocks_of
 from armnn_py.backends.lowering.views import View
+
+_EFFORT_OF_A_STORE = 16
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,23 @@ class Launch:
     """Each is two arguments: a buffer, and the index in it of the view's first element."""
     global_size: tuple[int, ...]
     layers: Group
+    effort: int = 0
+    """In multiply-adds of a matrix product."""
+    global_offset: tuple[int, ...] = (0, 0, 0)
+
+    def pieces(self, most_effort: int, dimension: int = 2) -> Iterator[Launch]:
+        """The same work-groups, in launches of about that effort at most."""
+        if self.effort <= most_effort or dimension < 0:
+            yield self
+            return
+        extent, group = self.global_size[dimension], self.code.group[dimension]
+        step = max(1, extent // group * most_effort // self.effort) * group
+        size, offset = list(self.global_size), list(self.global_offset)
+        for first in range(0, extent, step):
+            offset[dimension], size[dimension] = first, min(step, extent - first)
+            effort = self.effort * size[dimension] // extent
+            piece = replace(self, global_size=tuple(size), global_offset=tuple(offset), effort=effort)
+            yield from piece.pieces(most_effort, dimension - 1)
 
 
 def parameters(views: Sequence[View], written: Sequence[View]) -> tuple[str, ...]:
@@ -67,7 +86,8 @@ def render(nest: Kernel, tiling: Tiling, hardware: Hardware) -> Launch:
     writer = _Nest(nest, tiling, hardware, set(panels.values())).written()
     signature = parameters(nest.views, [store.view for store in nest.stores])
     code = Code(signature, "\n".join(writer.lines), tiling.group, tuple(writer.helpers))
-    return Launch(code, nest.views, tiling.global_size(nest.shape), nest.layers)
+    effort = nest.operations + _EFFORT_OF_A_STORE * math.prod(nest.shape)
+    return Launch(code, nest.views, tiling.global_size(nest.shape), nest.layers, effort)
 
 
 def _panels(nest: Kernel, tiling: Tiling) -> Iterator[tuple[View, View]]:
@@ -126,7 +146,7 @@ class _Nest:
     def _find_tile(self) -> None:
         tiling, out = self._tiling, self._out
         *outer, rows, columns = self._nest.shape
-        row_id = "get_group_id(1)" if tiling.team > 1 else "get_global_id(1)"
+        row_id = f"get_global_id(1) / {tiling.team}" if tiling.team > 1 else "get_global_id(1)"
         sizes = zip(tiling.global_size(self._nest.shape), tiling.grid(self._nest.shape), strict=True)
         spare = [f"get_global_id({index}) >= {needed}" for index, (given, needed) in enumerate(sizes) if given > needed]
         # Every member of a team has to reach its barriers, so there the spare ones repeat the last tile.

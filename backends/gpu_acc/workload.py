@@ -31,6 +31,8 @@ BACKEND_ID = "GpuAcc"
 
 # A cancellable run keeps this many kernels queued, so that the device does not idle while the host looks at the flag.
 _KERNELS_AHEAD = 2
+# Python hears of Ctrl-C only between waits, so each is for about this effort on each compute unit: under 0.1 s.
+_LONGEST_WAIT = 500_000_000
 
 
 class DeviceTensor(BufferHandle):
@@ -60,6 +62,8 @@ class DeviceWorkload(Workload):
         self._subgraph, self._driver, self._cancellable = subgraph, driver, settings.cancellable
         self._program = program = Program.of(subgraph)
         self._steps = built(nests_of(program, settings.float16), driver, hardware, tune)
+        self._longest_wait = _LONGEST_WAIT * hardware.compute_units
+        self._pieces = [(kernel, each) for kernel, launch in self._steps for each in launch.pieces(self._longest_wait)]
         self._results = [*program.outputs, *(check.failed for check in program.checks)]
         self._borders = {view.buffer for view in (*program.inputs, *self._results)}
         self._places = self._allocate([launch for _, launch in self._steps])
@@ -136,12 +140,14 @@ class DeviceWorkload(Workload):
             self._bound_elsewhere = bool(handles)
 
     def _launch(self, queue: cl.CommandQueue, control: RunControl, events: list[cl.Event]) -> list[cl.Event]:
-        first = len(events)
-        for kernel, launch in self._steps:
-            if self._cancellable and len(events) >= first + _KERNELS_AHEAD:
+        first, queued, latest = len(events), 0, 0
+        for kernel, launch in self._pieces:
+            if (self._cancellable or queued > self._longest_wait) and len(events) >= first + _KERNELS_AHEAD:
                 cl.wait_for_events([events[-_KERNELS_AHEAD]])
+                queued = latest
             control.raise_if_cancelled()
             events.append(enqueue(queue, kernel, launch))
+            queued, latest = queued + launch.effort, launch.effort
         return events[first:]
 
     def _report(self, events: Sequence[cl.Event], control: RunControl) -> None:
@@ -151,7 +157,7 @@ class DeviceWorkload(Workload):
         self._groups = self._groups or fused_groups(self._subgraph)
         group_of = {layer: group for group in self._groups for layer in group}
         times: dict[Group, float] = defaultdict(float)
-        for (_, launch), event in zip(self._steps, events, strict=True):
+        for (_, launch), event in zip(self._pieces, events, strict=True):
             times[group_of[launch.layers[0]]] += seconds(event)
         for group in self._groups:
             control.observer.measured(group, BACKEND_ID, times[group])

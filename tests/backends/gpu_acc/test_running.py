@@ -103,6 +103,25 @@ def test_a_cancellable_run_stops_between_kernels(monkeypatch):
     assert_close(built.run([X], RunControl()), run_reference(NETWORK, X))
 
 
+@pytest.mark.parametrize("hardware", [{}, AS_GPU])
+@pytest.mark.parametrize(
+    "network",
+    [
+        one_layer(layers.Convolution2d(), info((2, 13, 40, 8)), np.arange(70 * 72.0, dtype="f").reshape(70, 3, 3, 8)),
+        one_layer(layers.Reduce(layers.ReduceOperation.SUM), info((9, 4000)), [1]),
+    ],
+    ids=["convolution", "long sums"],
+)
+def test_a_long_kernel_is_many_launches_with_waits_between(network, hardware, monkeypatch):
+    pretend(monkeypatch, **hardware)
+    monkeypatch.setattr(workload, "_LONGEST_WAIT", 200)
+    model, inputs = ann.compile(network, ["GpuAcc"], profiler=LayerProfiler()), random_inputs(network)
+    launches, waits = spy(monkeypatch, workload, "enqueue"), spy(monkeypatch, cl, "wait_for_events")
+    assert_close(model(*inputs), run_reference(network, *inputs))
+    assert len(launches) >= 9
+    assert len(waits) >= len(launches) - 2
+
+
 def test_an_index_out_of_range_names_its_layer():
     model = ann.compile(one_layer(layers.Gather(), info((16, 16)), info((2,), "int32")), ["GpuAcc"])
     with pytest.raises(ann.ExecutionError, match=r"'layer'.*out of bounds"):
