@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from armnn_py.backends.rescaling import (
 from armnn_py.graph import Array, TensorInfo
 from armnn_py.layers import DataLayout
 from armnn_py.layers.elementwise import UNCLAMPED
-from armnn_py.layers.windows import Sliding, Window
+from armnn_py.layers.windows import Window
 
 _LONGEST_CALL = 2**28
 """In multiply-adds. Python hears of Ctrl-C only between NumPy's calls."""
@@ -89,42 +89,22 @@ def _grouped_product(x: Array, weights: Array) -> Array:
     return np.asarray(products.transpose(1, 0, 2).reshape(*x.shape[:-1], filters))
 
 
-def _convolve(layer: Sliding, x: Array, weights: Array) -> Array:
-    """Weights are [filters, *window, depth]."""
-    x = channels_last(x, layer.layout)
-    windows = layer.windows(x.shape[1:-1], weights.shape[1:-1])
-    by_tap = np.moveaxis(weights, 0, -2)
-    return reduce(np.add, (_grouped_product(seen, by_tap[place]) for place, seen in taps(padded(x, windows), windows)))
-
-
-@reference(layers.Convolution2d)
-def convolution2d(
-    layer: layers.Convolution2d, result: TensorInfo, x: Tensor, weights: Tensor, bias: Tensor | None
-) -> Result:
-    product = _Product(x, weights, bias, result, layer.filter_axis, convolution_rescale)
-    data, filters = product.factors()
-    return product.finish(_convolve(layer, data, channels_last(filters, layer.layout)), layer.clamp, layer.layout)
-
-
-@reference(layers.Convolution3d)
-def convolution3d(
-    layer: layers.Convolution3d, result: TensorInfo, x: Tensor, weights: Tensor, bias: Tensor | None
-) -> Result:
-    product = _Product(x, weights, bias, result, layer.filter_axis, convolution_rescale)
-    data, filters = product.factors()
-    return product.finish(_convolve(layer, data, np.moveaxis(filters, -1, 0)), layer.clamp, layer.layout)
-
-
-@reference(layers.DepthwiseConvolution2d)
-def depthwise_convolution2d(
-    layer: layers.DepthwiseConvolution2d, result: TensorInfo, x: Tensor, weights: Tensor, bias: Tensor | None
-) -> Result:
+@reference(layers.Convolution2d, layers.Convolution3d, layers.DepthwiseConvolution2d)
+def convolution(layer: Any, result: TensorInfo, x: Tensor, weights: Tensor, bias: Tensor | None) -> Result:
     product = _Product(x, weights, bias, result, layer.filter_axis, convolution_rescale)
     data, filters = product.factors()
     data = channels_last(data, layer.layout)
-    data = np.repeat(data, filters.shape[-1] // data.shape[-1], axis=-1)
-    windows = layer.windows(data.shape[1:-1], filters.shape[1:-1])
-    sums = sum(seen * filters[0, *place] for place, seen in taps(padded(data, windows), windows))
+    multiply: Callable[[Array, Array], Array] = _grouped_product
+    # Each kind's weights are brought to an order in which the window's axes come first.
+    if isinstance(layer, layers.Convolution2d):
+        by_tap = np.moveaxis(channels_last(filters, layer.layout), 0, -2)
+    elif isinstance(layer, layers.Convolution3d):
+        by_tap = filters.mT
+    else:
+        by_tap, multiply = filters[0], np.multiply
+        data = np.repeat(data, by_tap.shape[-1] // data.shape[-1], axis=-1)
+    windows = layer.windows(data.shape[1:-1], by_tap.shape[: layer.spatial_rank])
+    sums = sum(multiply(seen, by_tap[place]) for place, seen in taps(padded(data, windows), windows))
     return product.finish(np.asarray(sums), layer.clamp, layer.layout)
 
 

@@ -78,14 +78,10 @@ def shape_of(layer: layers.ShapeOf, result: TensorInfo, x: Tensor) -> Result:
     return np.array(x.value.shape, np.int64)
 
 
-@reference(layers.Concat)
-def concat(layer: layers.Concat, result: TensorInfo, *parts: Tensor) -> Result:
-    return Tensor(result, np.concatenate([part.stored_as(result) for part in parts], layer.axis))
-
-
-@reference(layers.Stack)
-def stack(layer: layers.Stack, result: TensorInfo, *parts: Tensor) -> Result:
-    return Tensor(result, np.stack([part.stored_as(result) for part in parts], layer.axis))
+@reference(layers.Concat, layers.Stack)
+def join(layer: layers.Concat | layers.Stack, result: TensorInfo, *parts: Tensor) -> Result:
+    joined = np.stack if isinstance(layer, layers.Stack) else np.concatenate
+    return Tensor(result, joined([part.stored_as(result) for part in parts], layer.axis))
 
 
 @reference(layers.Split)

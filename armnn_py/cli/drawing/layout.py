@@ -48,16 +48,14 @@ def lay_out(sources: Sequence[Sequence[int]]) -> Layout:
 
 def _rows(sources: Sequence[Sequence[int]]) -> tuple[list[int], list[int]]:
     """The row of each node and of its last consumer. One that reads nothing stands just above its first consumer."""
-    rows: list[int] = []
-    consumers: list[list[int]] = [[] for _ in sources]
-    for node, read in enumerate(sources):
-        rows.append(max((rows[each] + 1 for each in read), default=0))
-        for each in read:
-            consumers[each].append(node)
-    for node, read in enumerate(sources):
-        if not read:
-            rows[node] = min((rows[each] - 1 for each in consumers[node]), default=0)
-    return rows, [max((rows[each] for each in readers), default=0) for readers in consumers]
+    import networkx
+
+    graph = networkx.DiGraph((each, node) for node, read in enumerate(sources) for each in read)
+    graph.add_nodes_from(range(len(sources)))
+    row_of = {node: row for row, nodes in enumerate(networkx.topological_generations(graph)) for node in nodes}
+    below = [[row_of[consumer] for consumer in graph[node]] for node in range(len(sources))]
+    rows = [row_of[node] if read else min(below[node], default=1) - 1 for node, read in enumerate(sources)]
+    return rows, [max(each, default=0) for each in below]
 
 
 def _spread(wanted: Sequence[float], boxes: Sequence[bool]) -> list[float]:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import graphlib
-import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -120,24 +118,22 @@ def stored_tensors(graph: onnx.GraphProto) -> dict[str, TensorProto | onnx.Spars
     return dense | {tensor.values.name: tensor for tensor in graph.sparse_initializer}
 
 
-def in_order(nodes: Sequence[onnx.NodeProto]) -> Iterator[tuple[int, onnx.NodeProto]]:
+def in_order(nodes: Sequence[onnx.NodeProto]) -> list[tuple[int, onnx.NodeProto]]:
     """Nodes with their indices, producers first. Graph editors break that order, and ONNX Runtime forgives them."""
     writer = {name: index for index, node in enumerate(nodes) for name in node.output}
-    sorter = graphlib.TopologicalSorter(
-        {index: [writer[name] for name in reads(node) if name in writer] for index, node in enumerate(nodes)}
-    )
+    edges = [(writer[name], index) for index, node in enumerate(nodes) for name in reads(node) if name in writer]
+    if all(producer < consumer for producer, consumer in edges):
+        return list(enumerate(nodes))
+    import networkx
+
+    graph = networkx.DiGraph(edges)
+    graph.add_nodes_from(range(len(nodes)))
     try:
-        sorter.prepare()
-    except graphlib.CycleError as error:
-        names = " -> ".join(repr(nodes[index].name or nodes[index].op_type) for index in error.args[1])
+        return [(index, nodes[index]) for index in networkx.lexicographical_topological_sort(graph)]
+    except networkx.NetworkXUnfeasible:
+        cycle = [nodes[index] for index, *_ in networkx.find_cycle(graph)]
+        names = " -> ".join(repr(node.name or node.op_type) for node in [*cycle, cycle[0]])
         raise FormatError(f"the graph has a cycle: {names}") from None
-    ready: list[int] = []
-    while sorter.is_active():
-        for index in sorter.get_ready():
-            heapq.heappush(ready, index)
-        index = heapq.heappop(ready)
-        yield index, nodes[index]
-        sorter.done(index)
 
 
 class Model:
