@@ -133,6 +133,10 @@ class Normalizes(OnRealValues):
     """Whether the result is of a moderate size, whatever the input."""
 
 
+class Magnifies(Trait):
+    """Moderate inputs can give a huge result, as in a power or a long sum."""
+
+
 class ReadsBits(Trait):
     """The result depends on how the inputs are stored."""
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo
-from armnn_py.graph.traits import Elementwise, FixedRange, KeepsOrder, OwnType, Trait
+from armnn_py.graph.traits import Elementwise, FixedRange, KeepsOrder, Magnifies, OwnType, Trait
 from armnn_py.layers.shapes import broadcast, require
 
 UNCLAMPED = (-math.inf, math.inf)
@@ -106,7 +106,10 @@ class UnaryOperation(Enum):
 class ElementwiseUnary(Descriptor):
     operation: UnaryOperation
 
-    traits = (Elementwise(),)
+    @property
+    def traits(self) -> tuple[Trait, ...]:
+        magnifies = self.operation in (UnaryOperation.SQUARE, UnaryOperation.EXP)
+        return (Elementwise(), Magnifies()) if magnifies else (Elementwise(),)
 
     def check(self) -> None:
         require(isinstance(self.operation, UnaryOperation), f"{self.operation!r} is not a UnaryOperation")
@@ -146,7 +149,10 @@ class BinaryOperation(Enum):
 class ElementwiseBinary(Clamping):
     operation: BinaryOperation
 
-    traits = (Elementwise(),)
+    @property
+    def traits(self) -> tuple[Trait, ...]:
+        magnifies = self.operation in (BinaryOperation.POWER, BinaryOperation.SQUARED_DIFFERENCE)
+        return (Elementwise(), Magnifies()) if magnifies else (Elementwise(),)
 
     def check(self) -> None:
         require(isinstance(self.operation, BinaryOperation), f"{self.operation!r} is not a BinaryOperation")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo
-from armnn_py.graph.traits import AlongAxes, Indices, OnRealValues
+from armnn_py.graph.traits import AlongAxes, Indices, Magnifies, OnRealValues, Trait
 from armnn_py.layers.shapes import check_axis, check_indexable, one_integer, require, unknown
 
 
@@ -28,7 +28,10 @@ class Reduce(Descriptor):
     operation: ReduceOperation
     keep_dims: bool = False
 
-    traits = AlongAxes("axes", drops_axes=True), OnRealValues()
+    @property
+    def traits(self) -> tuple[Trait, ...]:
+        magnifying = (Magnifies(),) if self.operation in (ReduceOperation.SUM, ReduceOperation.PROD) else ()
+        return AlongAxes("axes", drops_axes=True), OnRealValues(), *magnifying
 
     def check(self) -> None:
         require(isinstance(self.operation, ReduceOperation), f"{self.operation!r} is not a ReduceOperation")

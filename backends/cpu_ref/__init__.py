@@ -3,9 +3,9 @@
 import importlib
 import pkgutil
 
-from armnn_py.backends.cpu_ref.backend import CpuRef, can_evaluate, evaluate
+from armnn_py.backends.cpu_ref.backend import CpuRef, can_evaluate, evaluate, overflows_float16
 
-__all__ = ["CpuRef", "can_evaluate", "evaluate"]
+__all__ = ["CpuRef", "can_evaluate", "evaluate", "overflows_float16"]
 
 # Importing a family's module declares its reference functions.
 for _family in pkgutil.iter_modules(__path__):

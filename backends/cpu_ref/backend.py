@@ -79,5 +79,13 @@ def evaluate(layer: Layer[Any], inputs: Sequence[Array | None]) -> list[Array]:
         raise ExecutionError(f"{layer}: {error}") from error
 
 
+def overflows_float16(inputs: Sequence[Array | None], results: Sequence[Array]) -> bool:
+    """Such a layer must not be folded: it is to compute in float32 with its chain, which may scale the result down."""
+    if not any(result.dtype == np.float16 and np.isinf(result).any() for result in results):
+        return False
+    halves = [value for value in inputs if value is not None and value.dtype == np.float16]
+    return bool(halves) and all(np.isfinite(value).all() for value in halves)
+
+
 def _stored(result: Result, info: TensorInfo) -> Array:
     return np.asarray(result.stored_as(info) if isinstance(result, Tensor) else info.quantize(result))

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from armnn_py import layers
-from armnn_py.backends.cpu_ref import evaluate
+from armnn_py.backends.cpu_ref import evaluate, overflows_float16
 from armnn_py.backends.cpu_ref.kernel import FUNCTIONS
 from armnn_py.converters.building import length_of, rank_of
 from armnn_py.converters.conversion_data import ConversionData
@@ -71,8 +71,10 @@ class ValueBuilder:
         if _is_worth_folding(layer):
             # A failure may lie in a branch that never runs, so it is left for the run to report.
             with suppress(ExecutionError):
-                results = zip(layer.outputs, evaluate(layer, [slot.value for slot in layer.inputs]), strict=True)
-                return [self.constant(value, None, slot.info.quantization, layer.name) for slot, value in results]
+                inputs = [slot.value for slot in layer.inputs]
+                if not overflows_float16(inputs, values := evaluate(layer, inputs)):
+                    results = zip(layer.outputs, values, strict=True)
+                    return [self.constant(value, None, slot.info.quantization, layer.name) for slot, value in results]
         return [Value(self, slot) for slot in layer.outputs]
 
     def add(self, descriptor: Descriptor, *operands: Operand, output: TensorInfo | None = None) -> Value:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from armnn_py import layers
-from armnn_py.backends.cpu_ref import can_evaluate, evaluate
+from armnn_py.backends.cpu_ref import can_evaluate, evaluate, overflows_float16
 from armnn_py.graph import Array, InputSlot, Layer, is_a
 from armnn_py.optimizer.passes.editing import derived_constant
 
@@ -29,7 +29,10 @@ def fold_constants(layer: Layer[Any]) -> bool:
         return False
     if _blows_up(layer, values) and not _becomes_parameter(layer, _LOOKAHEAD):
         return False
-    for result, value in zip(layer.outputs, evaluate(layer, values), strict=True):
+    results = evaluate(layer, values)
+    if overflows_float16(values, results):
+        return False
+    for result, value in zip(layer.outputs, results, strict=True):
         if result.use_count:
             constant = derived_constant(first, value, result.info)
             constant.layer.absorb(layer)

@@ -35,6 +35,11 @@ def test_a_mask_beyond_the_range_keeps_float32_up_to_the_softmax(net):
     assert np.isfinite(run_reference(net.network, *random_inputs(net.network), float16=True)).all()
 
 
+def test_a_square_keeps_float32_up_to_the_next_product(net):
+    optimized = halved(net, net.conv(net.SQRT(net.SQUARE(net.input(1, 5, 5, 3)))))
+    assert types(optimized)[1:4] == ["ElementwiseUnary float32", "Cast float16", "Convolution2d float16"]
+
+
 def test_a_tiny_epsilon_is_not_flushed_to_zero(net):
     halved(net, net.LOG(net.ADD(net.input(1), 1e-12)))
     (result,) = run_reference(net.network, np.zeros(1, np.float32), float16=True)

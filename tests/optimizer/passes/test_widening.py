@@ -110,3 +110,22 @@ def test_mean_variance_normalization_takes_every_float_type(dtype):
     (expected,) = run_peer(one_node("MeanVarianceNormalization", [x.astype(np.float32)]), x.astype(np.float32))
     model = one_node("MeanVarianceNormalization", [x.astype(dtype)])
     assert_close(ann.compile(load(model))(x.astype(dtype)), [expected.astype(dtype)], tolerance=2e-3)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "total = ReduceSum(x) y = Mul(total, share)",
+        "squares = Mul(x, x) mean = ReduceMean(squares) root = Sqrt(mean) y = Div(x, root)",
+        "turned = Transpose(x) scores = MatMul(x, turned) y = Mul(scores, share)",
+    ],
+)
+def test_float16_on_request_keeps_what_is_scaled_down_in_range(backend, body):
+    model = parsed(f"(float[2, 256] x) => (y) {{ {body} }}", share=np.float32(1 / 2048))
+    x = RNG.uniform(260, 300, (2, 256)).astype(np.float32)
+    assert_close(run_on(backend, model, x, float16=True), run_peer(model, x), tolerance=2e-3)
+
+
+def test_a_chain_that_starts_from_constants_does_not_overflow(backend):
+    model = parsed("(float16[1] x) => (float16[1] y) { square = Mul(k, k) y = Div(square, x) }", k=np.float16([300]))
+    assert run_on(backend, model, np.float16([150]))[0].tolist() == [600]
