@@ -72,7 +72,7 @@ def fitted(images: Iterable[Image], budget: int) -> Image:
 def _streamable(network: INetwork, interface: Interface, target: Target, exact: bool) -> Iterator[Image]:
     """Each gives up some more speed for smaller temporaries."""
     fastest, seen = target.machine(exact), []
-    direct = replace(fastest, winograd=False, sparse=False, dynamic_range=False)
+    direct = replace(fastest, shortcuts=False)
     for machine in (fastest, direct, replace(direct, narrow_windows=True)):
         image = Image(_program(network, interface, machine), target)
         if (code := [nest.signature for nest in image.nests]) not in seen:

@@ -12,7 +12,7 @@ from armnn_py.backends.cpu_acc.targets import choose_target
 from armnn_py.backends.cpu_acc.text import ImageText
 from armnn_py.backends.cpu_acc.workload import NativeWorkload
 from armnn_py.backends.interface import Backend, Device, Group, Level, Refusal, Subgraph, Workload
-from armnn_py.backends.lowering import Lowering, Program, fused_groups, lower
+from armnn_py.backends.lowering import Lowering, Program, lower
 from armnn_py.backends.memory import SharedArrays
 from armnn_py.errors import ArgumentError
 from armnn_py.graph import Layer
@@ -49,7 +49,7 @@ class CpuAcc(Backend[Lowering[Any]]):
         return lowering
 
     def groups(self, subgraph: Subgraph[Lowering[Any]]) -> Sequence[Group]:
-        return fused_groups(subgraph)
+        return Program.of(subgraph).groups
 
     def image(self, subgraph: Subgraph[Lowering[Any]]) -> Image:
         return Image(Program.of(subgraph), self.target, self.settings.threads)

@@ -11,6 +11,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +84,10 @@ class _Scope:
     lines: list[str] = field(default_factory=list)
     known: dict[str, str] = field(default_factory=dict)
 
+    def join(self, body: _Scope, phis: list[Value], own: list[Value], from_body: list[Value]) -> None:
+        for phi, before, after in zip(phis, own, from_body, strict=True):
+            self.lines += [f"{phi.name} = phi {phi.type} [{before.name}, %{self.block}], [{after.name}, %{body.block}]"]
+
 
 class Function:
     """void name(ptr arena, ptr constants, ptr step)"""
@@ -138,10 +143,7 @@ class Function:
         again = self.compare("slt", following, limit)
         self._scopes.pop()
         outer.lines.append(f"br label %{label}\n{label}:")
-        outer.lines += [
-            f"{phi.name} = phi {phi.type} [{before.name}, %{outer.block}], [{after.name}, %{body.block}]"
-            for phi, before, after in zip(phis, initial, [following, *carry], strict=True)
-        ]
+        outer.join(body, phis, initial, [following, *carry])
         outer.lines += [*body.lines, f"br {again}, label %{label}, label %{label}.end\n{label}.end:"]
         outer.block = f"{label}.end"
         carry[:] = [each._replace(depth=self._depth) for each in carry]
@@ -187,10 +189,7 @@ class Function:
         outer.lines.append(f"br {taken}, label %{label}, label %{label}.end, !prof {odds}")
         outer.lines += [f"{label}:", *body.lines, f"br label %{label}.end\n{label}.end:"]
         phis = [each._replace(name="%" + self._fresh(), depth=self._depth) for each in initial]
-        outer.lines += [
-            f"{phi.name} = phi {phi.type} [{before.name}, %{outer.block}], [{after.name}, %{body.block}]"
-            for phi, before, after in zip(phis, initial, carry, strict=True)
-        ]
+        outer.join(body, phis, initial, carry)
         outer.block, carry[:] = f"{label}.end", phis
 
     # Indices and addresses
@@ -228,15 +227,10 @@ class Function:
 
     def advance(self, pointer: Pointer, index: Index | int) -> Pointer:
         index, element = Index.of(index), "i8" if pointer.dtype is BOOL else _ELEMENTS[pointer.dtype]
-        for term in sorted(index.terms, key=lambda term: term[0].depth):
-            offset = self.value(Index(0, (term,)))
+        offsets = (self.value(Index(0, (term,))) for term in sorted(index.terms, key=lambda term: term[0].depth))
+        for offset in chain(offsets, [Value(str(index.constant), I64)] if index.constant else []):
             instruction = f"getelementptr {element}, ptr {pointer.name}, {offset}"
             name, depth = self._define(instruction, max(pointer.depth, offset.depth))
-            pointer = Pointer(name, pointer.dtype, depth)
-        if index.constant:
-            name, depth = self._define(
-                f"getelementptr {element}, ptr {pointer.name}, i64 {index.constant}", pointer.depth
-            )
             pointer = Pointer(name, pointer.dtype, depth)
         return pointer
 
@@ -292,13 +286,8 @@ class Function:
             return a._replace(dtype=dtype)
         grows, signed = a.dtype is BOOL or dtype.numpy.itemsize > a.dtype.numpy.itemsize, a.dtype.numpy.kind == "i"
         if a.dtype.is_float:
-            opcode = (
-                ("fpext" if grows else "fptrunc")
-                if dtype.is_float
-                else "fptosi"
-                if dtype.numpy.kind == "i"
-                else "fptoui"
-            )
+            to_integer = "fptosi" if dtype.numpy.kind == "i" else "fptoui"
+            opcode = ("fpext" if grows else "fptrunc") if dtype.is_float else to_integer
         elif dtype.is_float:
             opcode = "sitofp" if signed else "uitofp"
         else:
@@ -344,11 +333,9 @@ class Function:
         return self._compute(f"insertelement {vector}, {element}, i32 {lane}", vector.dtype, vector.lanes, element)
 
     def extract(self, vector: Value, lane: int) -> Value:
-        return (
-            vector
-            if vector.lanes == 1
-            else self._compute(f"extractelement {vector}, i32 {lane}", vector.dtype, 1, vector)
-        )
+        if vector.lanes == 1:
+            return vector
+        return self._compute(f"extractelement {vector}, i32 {lane}", vector.dtype, 1, vector)
 
     def assemble(self, elements: Sequence[Value], lanes: int) -> Value:
         """A vector that starts with these scalars."""

@@ -15,6 +15,7 @@ from armnn_py.backends.cpu_acc.jit import Module
 from armnn_py.backends.cpu_acc.nest import Nest
 from armnn_py.backends.cpu_acc.planning import nests_of
 from armnn_py.backends.cpu_acc.scheduling import Objective, Scheduler
+from armnn_py.backends.cpu_acc.scheduling.dataflow import Dataflow
 from armnn_py.backends.cpu_acc.scheduling.steps import Slide, Step
 from armnn_py.backends.cpu_acc.store import Constants, ConstantStore
 from armnn_py.backends.cpu_acc.targets import Target
@@ -35,7 +36,7 @@ class Image:
         self._distinct = {nest.signature: nest for nest in self.nests}
         inputs = [view.buffer for view in program.inputs]
         results = [view.buffer for view in (*program.outputs, *(check.failed for check in program.checks))]
-        self._scheduler = Scheduler(self.nests, inputs, results, target.costs)
+        self._scheduler = Scheduler(Dataflow(self.nests, inputs, results), target.costs)
         self.schedule = self._scheduler.schedule(Objective(threads))
 
     @property

@@ -89,12 +89,8 @@ def _objects(cpu: Cpu, modules: Sequence[Module]) -> Iterator[bytes]:
 
         def build(position: int) -> bytes:
             nonlocal bar
-            if (
-                bar is None
-                and len(modules) - position >= _LONG_COMPILE
-                and sys.stderr is not None
-                and sys.stderr.isatty()
-            ):
+            is_long = len(modules) - position >= _LONG_COMPILE
+            if bar is None and is_long and sys.stderr is not None and sys.stderr.isatty():
                 from rich.console import Console
                 from rich.progress import Progress
 

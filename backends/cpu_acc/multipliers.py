@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
-from armnn_py.backends.cpu_acc.builder import I8, I32, Function, Pointer, Value
+from armnn_py.backends.cpu_acc.builder import I32, Function, Pointer, Value
+from armnn_py.backends.cpu_acc.weight_formats import FORMATS
 from armnn_py.graph import DataType
 
 Lines: TypeAlias = Sequence[Sequence[Pointer]]
@@ -53,15 +54,7 @@ class Multiplier:
         return sums
 
     def weights(self, k: Function, vector: Pointer) -> Value:
-        if vector.dtype is not DataType.INT4:
-            return k.convert(k.load(vector, self.lanes * self.depth), self.dtype)
-        # Each byte goes to two int16 lanes. They move its low and its high half to the top, and sign-extend that.
-        lanes = 2 * self.lanes
-        doubled = k.shuffle([lane // 2 for lane in range(lanes)], k.load(vector._replace(dtype=I8), self.lanes))
-        raises = k.bitcast(k.constant(2**12 + (2**8 << 16), I32, self.lanes), self.dtype)
-        return k.binary(
-            "ashr", k.binary("mul", k.convert(doubled, self.dtype), raises), k.constant(12, self.dtype, lanes)
-        )
+        return FORMATS[vector.dtype].decoded(k, vector, self.dtype, self.lanes * self.depth)
 
     def accumulate(self, k: Function, sums: Value, x: Value, weights: Value) -> Value:
         """Adds the products of x and the weights, which have `depth` lanes for each lane of the sums."""

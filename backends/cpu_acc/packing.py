@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from armnn_py.backends.cpu_acc.plans import DotPlan, piece_starts
+from armnn_py.backends.cpu_acc.weight_formats import FORMATS
 from armnn_py.backends.lowering.expressions import constant, load
 from armnn_py.backends.lowering.kernels import Dot, Map, Store
 from armnn_py.backends.lowering.views import Buffer, View
-from armnn_py.graph import DataType
 
 
 def packed(kernel: Dot, plan: DotPlan) -> View:
@@ -24,9 +24,7 @@ def packed(kernel: Dot, plan: DotPlan) -> View:
     if spare := -summed[-1] % layout.step:
         data = np.pad(data, [(0, 0)] * (data.ndim - 1) + [(0, spare)])
     data = data.reshape(*batches, plan.panels, width, *summed[:-1], plan.steps, layout.step)
-    data = np.moveaxis(data, len(batches) + 1, -2)
-    if layout.dtype is DataType.INT4:
-        data = (data[..., :1] & 15) | (data[..., 1:] << 4)
+    data = FORMATS[layout.dtype].encoded(np.moveaxis(data, len(batches) + 1, -2))
     return View.whole(Buffer(layout.dtype, data.size, data), data.shape)
 
 

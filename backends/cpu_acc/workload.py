@@ -6,7 +6,7 @@ import ctypes
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -14,11 +14,10 @@ from armnn_py.backends.cpu_acc.driver import Call, StepField
 from armnn_py.backends.cpu_acc.image import Image
 from armnn_py.backends.cpu_acc.jit import Library, aligned_bytes
 from armnn_py.backends.cpu_acc.pool import shared_pool
-from armnn_py.backends.cpu_acc.scheduling.sharing import duration
-from armnn_py.backends.cpu_acc.scheduling.steps import Phase, Step
+from armnn_py.backends.cpu_acc.scheduling.sharing import duration, in_calls
+from armnn_py.backends.cpu_acc.scheduling.steps import Step
 from armnn_py.backends.cpu_acc.store import ConstantStore
 from armnn_py.backends.interface import Group, RunControl, Workload
-from armnn_py.backends.lowering.costs import Costs
 from armnn_py.backends.lowering.views import View
 from armnn_py.errors import CancelledError, ExecutionError
 from armnn_py.graph import Array
@@ -67,7 +66,9 @@ class NativeWorkload(Workload):
         self._complaints = [(check.layer, check.message) for check in program.checks]
         self._arena_size = image.arena_size
         self._idle_arenas: list[_Arena] = []
-        self._stretches = list(pairwise(_stretch_bounds(schedule.phases, image.target.costs)))
+        costs = image.target.costs
+        calls = in_calls(schedule.phases, lambda phase: max(duration(chunk, costs) for chunk in phase), costs)
+        self._stretches = list(pairwise(accumulate(map(len, calls), initial=0)))
         self._is_simple = self._threads == 1 and len(self._stretches) == 1
         group_of = {layer: group for group in program.groups for layer in group}
         self._layers_by_step = [
@@ -144,16 +145,3 @@ class NativeWorkload(Workload):
             spent.update(max(by_chunk, key=lambda counts: sum(counts.values())))
         total = spent.total()
         return ((group, seconds * count / total) for group, count in spent.items())
-
-
-def _stretch_bounds(phases: Sequence[Phase], costs: Costs) -> Iterator[int]:
-    """The phases at which a native call starts, and the end of the last."""
-    spent = 0.0
-    yield 0
-    for number, phase in enumerate(phases):
-        longest = max(duration(chunk, costs) for chunk in phase)
-        if spent and spent + longest > costs.longest_call:
-            spent = 0
-            yield number
-        spent += longest
-    yield len(phases)

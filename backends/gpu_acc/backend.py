@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from armnn_py.backends.interface import Backend, Device, Group, Level, Refusal, Subgraph, Workload, check_flag
-from armnn_py.backends.lowering import Lowering, Machine, Program, fused_groups, lower
+from armnn_py.backends.lowering import Lowering, Machine, Program, lower
 from armnn_py.errors import ArgumentError, BackendError
 from armnn_py.graph import DataType, Layer, is_a
 from armnn_py.layers import Bitcast
@@ -52,7 +52,7 @@ class GpuAcc(Backend[Lowering[Any]]):
         return lower(layer, self._machine)
 
     def groups(self, subgraph: Subgraph[Lowering[Any]]) -> Sequence[Group]:
-        return fused_groups(subgraph)
+        return Program.of(subgraph).groups
 
     def build(self, subgraph: Subgraph[Lowering[Any]]) -> Workload:
         with Driver.failing_as(BackendError):

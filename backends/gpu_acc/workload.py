@@ -19,7 +19,7 @@ from armnn_py.backends.gpu_acc.source import Launch, render
 from armnn_py.backends.gpu_acc.tiling import choose_tiling
 from armnn_py.backends.gpu_acc.tuning import tuned
 from armnn_py.backends.interface import BufferHandle, Group, RunControl, Settings, Subgraph, Value, Workload
-from armnn_py.backends.lowering import Lowering, Program, fused_groups
+from armnn_py.backends.lowering import Lowering, Program
 from armnn_py.backends.lowering.kernels import Kernel
 from armnn_py.backends.lowering.views import Buffer
 from armnn_py.backends.memory import plan_memory
@@ -154,7 +154,7 @@ class DeviceWorkload(Workload):
         """One time for each row of the placement. A row whose work other kernels absorbed took none."""
         if control.observer is None:
             return
-        self._groups = self._groups or fused_groups(self._subgraph)
+        self._groups = self._groups or Program.of(self._subgraph).groups
         group_of = {layer: group for group in self._groups for layer in group}
         times: dict[Group, float] = defaultdict(float)
         for (_, launch), event in zip(self._pieces, events, strict=True):

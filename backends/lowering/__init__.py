@@ -14,6 +14,6 @@ from armnn_py.backends.lowering import (  # noqa: F401  (they fill LOWERINGS)
     selection,
 )
 from armnn_py.backends.lowering.context import LOWERINGS, Lowering, Machine
-from armnn_py.backends.lowering.program import Program, fused_groups, lower
+from armnn_py.backends.lowering.program import Program, lower
 
-__all__ = ["LOWERINGS", "Lowering", "Machine", "Program", "fused_groups", "lower"]
+__all__ = ["LOWERINGS", "Lowering", "Machine", "Program", "lower"]

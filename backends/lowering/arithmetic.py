@@ -10,15 +10,7 @@ import numpy as np
 
 from armnn_py.backends.lowering.context import Lowering, Placed, decline_if, is_real
 from armnn_py.backends.lowering.expressions import F32, F64, I32, I64, Expr, decode, load, parameter
-from armnn_py.backends.lowering.numbers import (
-    Clamp,
-    from_real,
-    from_steps,
-    needs_reference_bits,
-    real,
-    rescaled,
-    steps,
-)
+from armnn_py.backends.lowering.numbers import Clamp, from_real, from_steps, real, rescaled, steps
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import Rescale, per_tensor, real_bias, stored_bounds, sums_as_integers
 from armnn_py.graph import Array, DataType, TensorInfo
@@ -39,7 +31,7 @@ class Arithmetic(ABC):
         self.lowering = lowering
         self.filter_axis: int = lowering.descriptor.filter_axis
         self.x, self.weights, self.result = lowering.input(0), lowering.input(1), lowering.output()
-        self.bias = _bias(lowering)
+        self.bias = lowering.optional(2)
         self.clamp: Clamp = getattr(lowering.descriptor, "clamp", UNCLAMPED)
 
     @abstractmethod
@@ -148,7 +140,7 @@ class IntegerSum(Arithmetic):
         return View.constant(np.asarray(self._weight_steps(), self.carrier.numpy))
 
     def finish(self, sums: Expr, shape: tuple[int, ...], channels: tuple[int, ...]) -> Expr:
-        exact = needs_reference_bits(self.lowering.machine, self.x.info, self.result.info)
+        exact = self.lowering.needs_reference_bits(self.x, self.result)
         raw = self.result.info.quantization is None
         if sums.dtype is not F32 or exact or raw or self._total_bound >= _FLOAT32_INTEGERS:
             sums = sums.cast(I32 if self._total_bound < 2**30 else I64)
@@ -166,10 +158,6 @@ class IntegerSum(Arithmetic):
         return from_steps(rescaled(sums, rescale, shape, exact, channels, floored), self.result.info, self.clamp)
 
 
-def _bias(lowering: Lowering[Any]) -> Placed | None:
-    return lowering.optional(2) if len(lowering.layer.inputs) > 2 else None
-
-
 def _step_range(info: TensorInfo) -> tuple[int, int]:
     (low, high), zero_points = info.dtype.limits, per_tensor(info).zero_points
     return low - max(zero_points), high - min(zero_points)
@@ -184,7 +172,8 @@ def arithmetic_of(
     lowering: Lowering[Any], rule: RescaleRule, *, depthwise: bool = False, whole_filters: bool = True
 ) -> Arithmetic:
     """`whole_filters` says whether each sum takes in all the weights of its filter."""
-    x, weights, bias, result = lowering.input(0).info, lowering.input(1).info, _bias(lowering), lowering.output().info
+    x, weights, result = (each.info for each in (lowering.input(0), lowering.input(1), lowering.output()))
+    bias = lowering.optional(2)
     if sums_as_integers(x, weights, bias.info if bias else None, result, lowering.descriptor.filter_axis):
         return IntegerSum(lowering, rule, depthwise, whole_filters)
     decline_if(not is_real(x) or not is_real(weights), f"it multiplies {x} by {weights}")

@@ -30,12 +30,8 @@ class Machine:
     """Whether quantized results must have CpuRef's bits."""
     byte_products: bool = False
     """Whether a `Dot` is fastest on int8 operands. Otherwise they are widened to int16."""
-    sparse: bool = False
-    """Whether skipping the zeros of pruned weights can pay."""
-    dynamic_range: bool = False
-    """Whether floats times int8 weights are faster as integers."""
-    winograd: bool = False
-    """Whether trading a 3x3 convolution's multiplications for passes over memory pays. It needs `Kernel.estimate`."""
+    shortcuts: bool = False
+    """Whether sparse products, dynamic range and Winograd's method are tried. The last needs `Kernel.estimate`."""
     narrow_windows: bool = False
     """Whether a depthwise convolution widens its input as it reads it, which saves memory, and not beforehand."""
     costs: Costs = field(default_factory=Costs)
@@ -97,11 +93,18 @@ class Lowering(Generic[D]):
         return self.layer.descriptor
 
     def optional(self, index: int) -> Placed | None:
-        source = self.layer.inputs[index].source
+        source = self.layer.inputs[index].source if index < len(self.layer.inputs) else None
         return None if source is None else Placed(source.info, View.of_slot(source))
 
     def input(self, index: int = 0) -> Placed:
         return Placed(self.layer.inputs[index].info, View.of_slot(self.layer.inputs[index].producer))
+
+    def float_input(self) -> Placed:
+        """The first input, for a lowering that computes and stores floats alone."""
+        x = self.input()
+        decline_if(not is_real(x.info), f"it has no kernel for {x.info.dtype.value}")
+        decline_if(any(slot.info.quantization for slot in self.layer.outputs), "it has no quantized kernel")
+        return x
 
     def output(self, index: int = 0) -> Placed:
         return Placed(self.layer.outputs[index].info, View.of_slot(self.layer.outputs[index]))
@@ -115,6 +118,15 @@ class Lowering(Generic[D]):
 
     def integers(self, index: int) -> list[int]:
         return list(np.ravel(self.constant(index)).tolist())
+
+    def needs_reference_bits(self, *tensors: Placed) -> bool:
+        """On 16 bits, one float rounding is too far from the reference for recurrent models to bear."""
+        return self.machine.exact or any(each.info.dtype is DataType.INT16 for each in tensors)
+
+    def decline_unless_exact_is_optional(self) -> None:
+        """For a lowering whose quantized result may be a step away from CpuRef's."""
+        if self.output().info.quantization is not None and self.needs_reference_bits(self.output()):
+            raise DeclinedError("its kernel does not give the reference bits, which exact=True and 16-bit tensors need")
 
     def map(self, view: View, value: Expr) -> View:
         return self.map_all([Store(view, value)])
@@ -140,15 +152,8 @@ class Lowering(Generic[D]):
     def reduce(self, operation: Op, term: Expr, view: View, finish: Callable[[Expr], Expr] = lambda x: x) -> View:
         """Stores `finish` of the reduced term."""
         stores = (Store(view, finish(total(term.dtype))),)
-        if term.op is Op.CONSTANT:
-            raise DeclinedError("it reduces a constant")
+        decline_if(term.op is Op.CONSTANT, "it reduces a constant")
         self.kernels.append(Reduce(stores, operation, term, layers=(self.layer,)))
-        return view
-
-    def mended(self, shape: Sequence[int], estimate: Expr, term: Expr) -> View:
-        """A temporary that holds `estimate` where that is finite, and the sum of the term elsewhere."""
-        view = View.temporary(term.dtype, shape)
-        self.kernels.append(Reduce((Store(view, total(term.dtype, estimate)),), Op.ADD, term, layers=(self.layer,)))
         return view
 
     def dot(self, x: View, weights: View, view: View, finish: Callable[[Expr], Expr] = lambda x: x) -> View:
@@ -156,6 +161,11 @@ class Lowering(Generic[D]):
         stores = (Store(view, finish(total(x.dtype if x.dtype.is_float else DataType.INT32))),)
         self.kernels.append(Dot(stores, x, weights, layers=(self.layer,)))
         return view
+
+    def multiply(self, rows: View, columns: View, view: View, finish: Callable[[Expr], Expr] = lambda x: x) -> View:
+        """Stores `finish` of rows @ columns.T, for [..., rows, depth] and [..., columns, depth]."""
+        domain, weights = (*view.shape, rows.shape[-1]), columns.with_axis(-2) if len(columns.shape) > 2 else columns
+        return self.dot(rows.with_axis(-1).broadcast_to(domain), weights.broadcast_to(domain), view, finish)
 
     def padded(
         self, shape: Sequence[int], value: Expr, margins: Sequence[tuple[int, int]], fill: float = 0, gap: int = 0

@@ -24,7 +24,7 @@ def steps_where_faster(machine: Machine, filters: View) -> int | None:
     # Each element of a row saves some work in every column, and is read or written five more times.
     saved = filters.shape[0] * (1 - 1 / costs.integer_speedup)
     pays = saved > 5 * costs.cached_work and filters.size >= 2 * costs.fast_cache_bytes
-    if not (machine.dynamic_range and pays and filters.dtype is DataType.INT8) or machine.exact:
+    if not (machine.shortcuts and pays and filters.dtype is DataType.INT8) or machine.exact:
         return None
     magnitudes = np.abs(np.asarray(filters.data), dtype=np.int16).reshape(filters.shape[0], -1)
     steps = min(2**15 - 1, (2**31 - 1) // max(1, int(magnitudes.sum(axis=1, dtype=np.int64).max())))
@@ -38,10 +38,9 @@ def sums(lowering: Lowering[Any], x: View, filters: View, steps: int) -> View:
     peaks = View.temporary(F32, (rows,))
     lowering.reduce(Op.MAX, abs(load(x)).bitcast(I32), peaks, lambda bits: bits.bitcast(F32).max(_LEAST_PEAK))
     scaled = (load(x) * (steps / load(peaks.repeat_over([depth])))).apply(Op.RINT)
-    integers, domain = lowering.computed(x.shape, scaled.cast(DataType.INT16)), (rows, columns, depth)
-    return lowering.dot(
-        integers.reshape((rows, 1, depth)).broadcast_to(domain),
-        filters.reshape((columns, depth)).broadcast_to(domain),
+    return lowering.multiply(
+        lowering.computed(x.shape, scaled.cast(DataType.INT16)),
+        filters.reshape((columns, depth)),
         View.temporary(F32, (rows, columns)),
         lambda total: total.cast(F32) * (load(peaks.repeat_over([columns])) * (1 / steps)),
     )

@@ -12,16 +12,7 @@ from armnn_py import layers
 from armnn_py.backends.lowering import functions
 from armnn_py.backends.lowering.context import DeclinedError, Lowering, Placed, decline_if, lowers
 from armnn_py.backends.lowering.expressions import F32, I32, I64, Expr, Op, keeping_nan, load, parameter, select
-from armnn_py.backends.lowering.numbers import (
-    converted,
-    decline_unless_exact_is_optional,
-    from_real,
-    from_steps,
-    needs_reference_bits,
-    real,
-    rescaled,
-    steps,
-)
+from armnn_py.backends.lowering.numbers import converted, from_real, from_steps, real, rescaled, steps
 from armnn_py.backends.lowering.tables import tabulate
 from armnn_py.backends.rescaling import (
     Alignment,
@@ -163,7 +154,7 @@ def _requantize(lowering: Lowering[Any], clamp: tuple[float, float]) -> None:
     rescale = requantization_rescale(x.info, result.info)
     value = steps(x, I32)
     if rescale.factor != 1:
-        value = rescaled(value, rescale, x.shape, needs_reference_bits(lowering.machine, x.info, result.info))
+        value = rescaled(value, rescale, x.shape, lowering.needs_reference_bits(x, result))
     lowering.map(result.view, from_steps(value, result.info, clamp))
 
 
@@ -191,7 +182,7 @@ def unary(lowering: Lowering[layers.ElementwiseUnary]) -> None:
 @lowers(layers.ElementwiseBinary)
 def binary(lowering: Lowering[layers.ElementwiseBinary]) -> None:
     layer, (a, b), result = lowering.descriptor, _operands(lowering), lowering.output()
-    exact = needs_reference_bits(lowering.machine, a.info, b.info, result.info)
+    exact = lowering.needs_reference_bits(a, b, result)
     integer = has_integer_kernel(a.info, b.info, result.info)
     # Only 16-bit tensors with zero points can take a product past 2**30.
     lopsided = any(x.info.dtype is DataType.INT16 and per_tensor(x.info).zero_point for x in (a, b))
@@ -279,7 +270,7 @@ def batch_normalization(lowering: Lowering[layers.BatchNormalization]) -> None:
         lowering.input(index).info.dequantize(lowering.constant(index)).astype(np.float32).reshape(channels)
         for index in range(1, 5)
     )
-    decline_unless_exact_is_optional(lowering.machine, result.info)
+    lowering.decline_unless_exact_is_optional()
     with np.errstate(all="ignore"):
         scale = gamma / np.sqrt(variance + layer.epsilon)
     normal = (real(x).cast(F32) - parameter(mean, x.shape)) * parameter(scale, x.shape) + parameter(beta, x.shape)

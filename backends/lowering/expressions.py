@@ -194,11 +194,8 @@ def load(view: View, displacement: Expr | None = None) -> Expr:
 def parameter(values: Array, shape: tuple[int, ...]) -> Expr:
     """Constants that broadcast to a domain."""
     values = np.asarray(values)
-    return load(
-        View.constant(values if (values != values.flat[0]).any() else values.ravel()[:1].reshape(())).broadcast_to(
-            shape
-        )
-    )
+    distinct = values if (values != values.flat[0]).any() else values.ravel()[:1].reshape(())
+    return load(View.constant(distinct).broadcast_to(shape))
 
 
 def look_up(table: Array, index: Expr, shape: tuple[int, ...]) -> Expr:
@@ -209,10 +206,8 @@ def look_up_pattern(table: Array, value: Expr, shape: tuple[int, ...]) -> Expr:
     """The entry for the value's bit pattern."""
     pattern = value.bitcast(DataType(f"uint{8 * value.dtype.numpy.itemsize}"))
     entry = look_up(table, pattern.cast(I32), shape)
-    entry.detail.buffer.is_byte_table = pattern.dtype is DataType.UINT8 and entry.dtype in (
-        DataType.INT8,
-        DataType.UINT8,
-    )
+    gives_bytes = entry.dtype in (DataType.INT8, DataType.UINT8)
+    entry.detail.buffer.is_byte_table = pattern.dtype is DataType.UINT8 and gives_bytes
     return entry
 
 

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from armnn_py.backends.lowering.context import DeclinedError, Machine, Placed, decline_if
+from armnn_py.backends.lowering.context import Placed, decline_if
 from armnn_py.backends.lowering.expressions import (
     F32,
     F64,
@@ -84,17 +84,6 @@ def rounding_shift(value: Expr, bits: int) -> Expr:
 def converted(x: Placed, result: TensorInfo) -> Expr:
     """The same real values in the elements of another type."""
     return load(x.view) if x.info.same_elements(result) else from_real(real(x), result)
-
-
-def needs_reference_bits(machine: Machine, *infos: TensorInfo) -> bool:
-    """On 16 bits, one float rounding is too far from the reference for recurrent models to bear."""
-    return machine.exact or any(info.dtype is DataType.INT16 for info in infos)
-
-
-def decline_unless_exact_is_optional(machine: Machine, result: TensorInfo) -> None:
-    """For a lowering whose quantized result may be a step away from CpuRef's."""
-    if result.quantization is not None and needs_reference_bits(machine, result):
-        raise DeclinedError("its kernel does not give the reference bits, which exact=True and 16-bit tensors need")
 
 
 def rescaled(

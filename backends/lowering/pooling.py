@@ -12,7 +12,6 @@ from armnn_py.backends.lowering.context import Lowering, decline_if, is_real, lo
 from armnn_py.backends.lowering.expressions import F32, F64, I32, I64, Expr, Op, decode, keeping_nan, load, parameter
 from armnn_py.backends.lowering.numbers import (
     converted,
-    decline_unless_exact_is_optional,
     from_real,
     from_steps,
     real,
@@ -43,8 +42,8 @@ def pooling(lowering: Lowering[Any]) -> None:
     decline_if(not is_real(x.info), f"it pools {x.info.dtype.value}")
     quantized, keeps_type = has_integer_kernel(x.info), x.info.same_elements(result.info)
     if layer.function is not PoolingFunction.MAX and not (quantized and keeps_type):
-        decline_unless_exact_is_optional(lowering.machine, result.info)
-    zero_point = per_tensor(x.info).zero_point
+        lowering.decline_unless_exact_is_optional()
+    zero_point, is_l2 = per_tensor(x.info).zero_point, layer.function is PoolingFunction.L2
 
     def seen(value: Expr, fill: float) -> View:
         trimmed = [window.trimmed() for window in windows]
@@ -70,9 +69,7 @@ def pooling(lowering: Lowering[Any]) -> None:
 
     def real_mean(sums: Expr) -> Expr:
         mean = sums / counts(F32.numpy)
-        return from_real(
-            mean.apply(Op.SQRT) if layer.function is PoolingFunction.L2 else mean, result.info, layer.clamp
-        )
+        return from_real(mean.apply(Op.SQRT) if is_l2 else mean, result.info, layer.clamp)
 
     if layer.function is PoolingFunction.MAX:
         image = seen(load(x.view), x.info.dtype.limits[0]) if quantized else seen(real(x), -math.inf)
@@ -83,9 +80,7 @@ def pooling(lowering: Lowering[Any]) -> None:
     else:
         decline_if(result.info.quantization, "it quantizes a sum of floats")
         value = load(seen(real(x), 0))
-        lowering.reduce(
-            Op.ADD, value * value if layer.function is PoolingFunction.L2 else value, result.view, real_mean
-        )
+        lowering.reduce(Op.ADD, value * value if is_l2 else value, result.view, real_mean)
 
 
 def sampled(image: View, axis: int, indices: Array) -> tuple[View, Expr]:

@@ -14,7 +14,7 @@ import numpy as np
 from armnn_py import layers
 from armnn_py.backends.lowering import dynamic_range, winograd
 from armnn_py.backends.lowering.arithmetic import Arithmetic, RealSum, arithmetic_of
-from armnn_py.backends.lowering.context import Lowering, Placed, decline_if, lowers
+from armnn_py.backends.lowering.context import Lowering, decline_if, lowers
 from armnn_py.backends.lowering.expressions import Op, constant, load
 from armnn_py.backends.lowering.sliding import bordered, channels_last, taps
 from armnn_py.backends.lowering.sparse import SparseProduct
@@ -22,10 +22,6 @@ from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import convolution_rescale, fully_connected_rescale, matrix_product_rescale, per_tensor
 from armnn_py.layers import DataLayout
 from armnn_py.layers.windows import Window, windows_of
-
-
-def _unpadded(arithmetic: Arithmetic, x: Placed) -> View:
-    return arithmetic.lowering.held(x.shape, arithmetic.data(x))
 
 
 def _convolve(arithmetic: Arithmetic, image: View, windows: Sequence[Window], filters: View, result: View) -> None:
@@ -97,7 +93,7 @@ def depthwise_convolution(lowering: Lowering[Any]) -> None:
     seen = taps(bordered(lowering, x.shape, *staged), windows)
     channels = (x.shape[-1], result.shape[-1] // x.shape[-1])
     shape, over = (*result.shape[:-1], *channels), seen.shape[4:]
-    window = _new_axis(seen, -2).broadcast_to(shape + over)
+    window = seen.with_axis(-2).broadcast_to(shape + over)
     data, filters = arithmetic.data(x.at(window)) if narrow else load(window), arithmetic.filters()
     if filters.data is not None and filters.dtype is not data.dtype:
         filters = View.constant(filters.data.astype(data.dtype.numpy))
@@ -175,9 +171,9 @@ def transpose_convolution(lowering: Lowering[layers.TransposeConvolution2d]) -> 
 def fully_connected(lowering: Lowering[layers.FullyConnected]) -> None:
     arithmetic = arithmetic_of(lowering, fully_connected_rescale)
     result, depth = arithmetic.result.view, arithmetic.weights.shape[1]
-    x, filters = _unpadded(arithmetic, arithmetic.x), arithmetic.filters()
+    x, filters = lowering.held(arithmetic.x.shape, arithmetic.data(arithmetic.x)), arithmetic.filters()
     if not _multiply_specially(arithmetic, x, filters, result):
-        _multiply(arithmetic, x.reshape((*result.shape[:-1], 1, depth)), filters)
+        _multiply(arithmetic, x.reshape((*result.shape[:-1], depth)), filters)
 
 
 @lowers(layers.BatchMatMul)
@@ -186,22 +182,15 @@ def batch_mat_mul(lowering: Lowering[layers.BatchMatMul]) -> None:
     unbatched = math.prod(lowering.input(1).shape[:-2]) == 1
     arithmetic = arithmetic_of(lowering, matrix_product_rescale, whole_filters=unbatched)
     a, b = arithmetic.x, arithmetic.filters()
-    rows = _unpadded(arithmetic, a.at(_swapped(a.view)) if layer.transpose_a else a)
-    columns = b if layer.transpose_b else _swapped(b)
-    _multiply(arithmetic, _new_axis(rows, -1), _new_axis(columns, -2))
+    a = a.at(_swapped(a.view)) if layer.transpose_a else a
+    _multiply(arithmetic, lowering.held(a.shape, arithmetic.data(a)), b if layer.transpose_b else _swapped(b))
 
 
 def _multiply(arithmetic: Arithmetic, rows: View, columns: View) -> None:
-    """`rows` is [..., rows, 1, depth] and `columns` is [..., 1, columns, depth]."""
     result = arithmetic.result.view
-    whole = (*result.shape, rows.shape[-1])
     finish = partial(arithmetic.finish, shape=result.shape, channels=result.shape[-1:])
-    arithmetic.lowering.dot(rows.broadcast_to(whole), columns.broadcast_to(whole), result, finish)
+    arithmetic.lowering.multiply(rows, columns, result, finish)
 
 
 def _swapped(matrices: View) -> View:
     return matrices.move_axes_last([len(matrices.shape) - 2])
-
-
-def _new_axis(view: View, before: int) -> View:
-    return view.pick(*[slice(None)] * (len(view.shape) + before), None)

@@ -75,7 +75,3 @@ def _groups(layers: Sequence[Layer[Any]], kernels: Sequence[Kernel]) -> tuple[Gr
     for layer in layers:
         groups.setdefault(leaders.get(layer, layer), []).append(layer)
     return tuple(map(tuple, groups.values()))
-
-
-def fused_groups(subgraph: Subgraph[Lowering[Any]]) -> Sequence[Group]:
-    return Program.of(subgraph).groups

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from armnn_py.backends.fixed_point import ONE, sigmoid_table, tanh_table
-from armnn_py.backends.lowering.context import Lowering, Placed, decline_if, is_real, lowers
+from armnn_py.backends.lowering.context import Lowering, Placed, decline_if, lowers
 from armnn_py.backends.lowering.elementwise import ACTIVATIONS
 from armnn_py.backends.lowering.expressions import F32, I32, Expr, Op, constant, load, look_up, parameter
 from armnn_py.backends.lowering.kernels import Store
@@ -53,10 +53,8 @@ def _unroll(
 def _product(lowering: Lowering[Any], x: View, weights: View, finish: Callable[[Expr, tuple[int, ...]], Expr]) -> View:
     """finish(x @ weights.T, its shape), in a temporary."""
     shape = (*x.shape[:-1], weights.shape[0])
-    whole, sums = (*shape, x.shape[-1]), constant(0, F32 if x.dtype.is_float else I32)
-    rows = x.pick(*[slice(None)] * (len(shape) - 1), None).broadcast_to(whole)
-    result = View.temporary(finish(sums, shape).dtype, shape)
-    return lowering.dot(rows, weights.broadcast_to(whole), result, lambda sums: finish(sums, shape))
+    result = View.temporary(finish(constant(0, F32 if x.dtype.is_float else I32), shape).dtype, shape)
+    return lowering.multiply(x, weights, result, lambda sums: finish(sums, shape))
 
 
 def _stored(tensor: Placed) -> Array:
@@ -74,9 +72,7 @@ def _activated(activation: Activation, value: Expr, clip: float = 0) -> Expr:
 
 
 def _float_data(lowering: Lowering[Any]) -> View:
-    x = lowering.input()
-    decline_if(not is_real(x.info), f"it has no kernel for {x.info.dtype.value}")
-    decline_if(any(slot.info.quantization for slot in lowering.layer.outputs), "it quantizes sums of floats")
+    x = lowering.float_input()
     return _time_first(lowering, lowering.held(x.shape, real(x)))
 
 

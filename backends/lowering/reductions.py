@@ -12,7 +12,7 @@ import numpy as np
 from armnn_py import layers
 from armnn_py.backends import tables
 from armnn_py.backends.lowering import functions
-from armnn_py.backends.lowering.context import Lowering, Placed, decline_if, is_real, lowers
+from armnn_py.backends.lowering.context import Lowering, Placed, decline_if, lowers
 from armnn_py.backends.lowering.expressions import (
     F32,
     I32,
@@ -25,14 +25,7 @@ from armnn_py.backends.lowering.expressions import (
     parameter,
     select,
 )
-from armnn_py.backends.lowering.numbers import (
-    from_real,
-    from_steps,
-    needs_reference_bits,
-    real,
-    rescaled,
-    steps,
-)
+from armnn_py.backends.lowering.numbers import from_real, from_steps, real, rescaled, steps
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import has_integer_kernel, mean_rescale
 from armnn_py.graph import DataType
@@ -81,13 +74,6 @@ class _Axes:
         return load(view.move_axes_last(self.axes))
 
 
-def _float_input(lowering: Lowering[Any]) -> Placed:
-    x = lowering.input()
-    decline_if(not is_real(x.info), f"it has no kernel for {x.info.dtype.value}")
-    decline_if(lowering.output().info.quantization, "it has no quantized kernel")
-    return x
-
-
 @lowers(layers.Reduce)
 def reduce(lowering: Lowering[layers.Reduce]) -> None:
     layer, x, result = lowering.descriptor, lowering.input(), lowering.output()
@@ -98,7 +84,7 @@ def reduce(lowering: Lowering[layers.Reduce]) -> None:
     count = over.count if layer.operation is ReduceOperation.MEAN else 1
     if operation is Op.ADD and has_integer_kernel(x.info, result.info):
         rescale = mean_rescale(x.info, result.info, count)
-        exact = needs_reference_bits(lowering.machine, x.info, result.info)
+        exact = lowering.needs_reference_bits(x, result)
         term = steps(over.last(x), I32 if over.count * 256**x.view.dtype.numpy.itemsize < 2**30 else I64)
         lowering.reduce(
             operation, term, view, lambda sums: from_steps(rescaled(sums, rescale, view.shape, exact), result.info)
@@ -133,7 +119,7 @@ def arg_min_max(lowering: Lowering[layers.ArgMinMax]) -> None:
 
 def _below_peak(lowering: Lowering[Any], over: _Axes) -> Expr:
     """beta * x, less its maximum. That may pass over a NaN, which reaches the whole row through the sum."""
-    x, beta = _float_input(lowering), lowering.descriptor.beta
+    x, beta = lowering.float_input(), lowering.descriptor.beta
     peak = over.statistic(Op.MAX if beta >= 0 else Op.MIN, real(over.last(x)))
     return (real(x) - load(peak)) * float(beta)
 
@@ -193,7 +179,7 @@ def log_softmax(lowering: Lowering[layers.LogSoftmax]) -> None:
 
 @lowers(layers.LayerNormalization)
 def layer_normalization(lowering: Lowering[layers.LayerNormalization]) -> None:
-    layer, x, result = lowering.descriptor, _float_input(lowering), lowering.output()
+    layer, x, result = lowering.descriptor, lowering.float_input(), lowering.output()
     decline_if(x.shape != result.shape, "its gamma or beta is larger than its input")
     over = _Axes.of(lowering, layer.axes)
     mean = over.statistic(Op.ADD, real(over.last(x)), lambda sums: sums / over.count)
@@ -210,7 +196,7 @@ def layer_normalization(lowering: Lowering[layers.LayerNormalization]) -> None:
 
 @lowers(layers.L2Normalization)
 def l2_normalization(lowering: Lowering[layers.L2Normalization]) -> None:
-    layer, x, result = lowering.descriptor, _float_input(lowering), lowering.output()
+    layer, x, result = lowering.descriptor, lowering.float_input(), lowering.output()
     over = _Axes.of(lowering, [layer.axis])
     value = real(over.last(x))
     inverse = over.statistic(Op.ADD, value * value, lambda sums: 1 / sums.max(layer.epsilon).apply(Op.SQRT))
@@ -219,7 +205,7 @@ def l2_normalization(lowering: Lowering[layers.L2Normalization]) -> None:
 
 @lowers(layers.LocalResponseNormalization)
 def local_response_normalization(lowering: Lowering[layers.LocalResponseNormalization]) -> None:
-    layer, x, result = lowering.descriptor, _float_input(lowering), lowering.output()
+    layer, x, result = lowering.descriptor, lowering.float_input(), lowering.output()
     axes = _Axes.of(lowering, layer.axes).axes
     decline_if(len(axes) != len(layer.axes) or layer.bias <= 0 or layer.alpha < 0, "its divisor may not be positive")
     margins = [

@@ -49,9 +49,8 @@ def _sorted_bitonic(lowering: Lowering[Any], first: View, second: View) -> View:
     ]
     result = View.temporary(I64, (sequences, ways, rest, columns))
     lowering.map_all(Store(result.along(1, way), value) for way, value in enumerate(_exchanged(parts)))
-    return _sorted_runs(lowering, result.reshape((sequences * ways, rest, columns))).reshape(
-        (sequences, 2 * half, columns)
-    )
+    runs = result.reshape((sequences * ways, rest, columns))
+    return _sorted_runs(lowering, runs).reshape((sequences, 2 * half, columns))
 
 
 def _sorted_runs(lowering: Lowering[Any], runs: View) -> View:
@@ -87,9 +86,8 @@ def _contenders(lowering: Lowering[Any], keys: View, count: int, length: int) ->
     winners = _largest(lowering, maxima.reshape((rows, count, groups // count))).reshape((rows, 1, count))
     shape = (rows, size, count)
     group = (length - load(winners.broadcast_to(shape)).cast(I32)) & (groups - 1)
-    return lowering.computed(shape, load(members.along(2, slice(1)).broadcast_to(shape), group)).reshape(
-        (rows, size * count)
-    )
+    taken = load(members.along(2, slice(1)).broadcast_to(shape), group)
+    return lowering.computed(shape, taken).reshape((rows, size * count))
 
 
 @lowers(layers.TopK)

@@ -50,7 +50,7 @@ class SparseProduct:
     @classmethod
     def where_faster(cls, machine: Machine, rows: int, filters: View) -> SparseProduct | None:
         blocks = [size for size in _BLOCK_ROWS if rows % size == 0]
-        if not (machine.sparse and blocks and filters.dtype is F32 and (data := filters.data) is not None):
+        if not (machine.shortcuts and blocks and filters.dtype is F32 and (data := filters.data) is not None):
             return None
         weights = data.reshape(len(data), -1)
         columns, depth = weights.shape

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeAlias
 
 from armnn_py.backends.lowering.expressions import Expr, Op, nodes
@@ -89,15 +89,11 @@ def _range(node: Expr, ranges: Mapping[Expr, Range]) -> Range:
     return (low, high) if node.dtype.limits[0] <= low and high <= node.dtype.limits[1] else node.dtype.limits
 
 
-def _span(values: Sequence[float]) -> Range:
-    return min(values), max(values)
-
-
 _RULES: dict[Op, Callable[..., Range]] = {
     Op.CAST: lambda a: a,
     Op.ADD: lambda a, b: (a[0] + b[0], a[1] + b[1]),
     Op.SUB: lambda a, b: (a[0] - b[1], a[1] - b[0]),
-    Op.MUL: lambda a, b: _span([x * y for x in a for y in b]),
+    Op.MUL: lambda a, b: (min(x * y for x in a for y in b), max(x * y for x in a for y in b)),
     Op.AND: lambda a, b: (0, b[1]) if b[0] >= 0 else (-math.inf, math.inf),
     Op.MIN: lambda a, b: (min(a[0], b[0]), min(a[1], b[1])),
     Op.MAX: lambda a, b: (max(a[0], b[0]), max(a[1], b[1])),

@@ -130,6 +130,10 @@ class View(NamedTuple):
             axis += 1
         return self.restrided((*shape, *self.shape[axis:]), (*strides, *self.strides[axis:]), shift)
 
+    def with_axis(self, before: int) -> View:
+        """A new one of extent 1, before an axis that is counted from the end."""
+        return self.pick(*[slice(None)] * (len(self.shape) + before), None)
+
     def along(self, axis: int, entry: int | slice) -> View:
         return self.pick(*[slice(None)] * (axis % len(self.shape)), entry)
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from armnn_py.backends.lowering.context import Lowering, Machine
 from armnn_py.backends.lowering.costs import Costs
-from armnn_py.backends.lowering.expressions import F32, I32, Expr, Op, constant, load, parameter, select
+from armnn_py.backends.lowering.expressions import F32, I32, Expr, Op, constant, load, parameter, select, total
 from armnn_py.backends.lowering.kernels import Store
 from armnn_py.backends.lowering.sliding import taps
 from armnn_py.backends.lowering.views import View
@@ -44,9 +44,8 @@ def _matrices(tile: int) -> tuple[Array, Array, Array]:
         return np.vstack([np.vander(points, terms, increasing=True), np.eye(terms)[-1:]])
 
     # Scaling the rows by the Lagrange denominators leaves whole numbers in B'.
-    scales = np.array([*(math.prod(point - other for other in points if other != point) for point in points), 1])[
-        :, None
-    ]
+    denominators = (math.prod(point - other for other in points if other != point) for point in points)
+    scales = np.array([*denominators, 1])[:, None]
     return evaluation(tile).T, evaluation(3) / scales, np.rint(np.linalg.inv(evaluation(tile + 2)).T * scales)
 
 
@@ -66,7 +65,7 @@ def _work(costs: Costs, batch: int, windows: Sequence[Window], filters: View, ti
 def suits(machine: Machine, shape: Sequence[int], windows: Sequence[Window], filters: View) -> bool:
     """Whether the method is faster for this convolution, and harmless."""
     plain = [(window.size, window.stride, window.dilation) for window in windows] == [(3, 1, 1)] * 2
-    if not (machine.winograd and plain and filters.data is not None and filters.shape[-1] == shape[-1]):
+    if not (machine.shortcuts and plain and filters.data is not None and filters.shape[-1] == shape[-1]):
         return False
     direct = shape[0] * math.prod(window.positions for window in windows) * filters.size
     pays = min(_work(machine.costs, shape[0], windows, filters, tile) for tile in _POINTS) < 0.85 * direct
@@ -90,22 +89,12 @@ def _look_learned(filters: Array) -> bool:
 
 
 def _combination(factors: Array, values: Sequence[Expr]) -> Expr:
-    terms = sorted(
-        ((factor, index) for index, factor in enumerate(factors.tolist()) if factor), key=lambda term: term[0] != 1
-    )
-
-    def add(sum_so_far: Expr, term: tuple[float, int]) -> Expr:
-        factor, value = term[0], values[term[1]]
-        return (
-            sum_so_far + value
-            if factor == 1
-            else sum_so_far - value
-            if factor == -1
-            else value.multiply_add(factor, sum_so_far)
-        )
-
-    factor, first = terms[0]
-    return reduce(add, terms[1:], values[first] * float(factor))
+    terms = [(factor, value) for factor, value in zip(factors.tolist(), values, strict=True) if factor]
+    (scale, first), *others = sorted(terms, key=lambda term: term[0] != 1)
+    sums = first * float(scale)
+    for factor, value in others:
+        sums = sums + value if factor == 1 else sums - value if factor == -1 else value.multiply_add(factor, sums)
+    return sums
 
 
 def _butterflies(tile: int) -> Array:
@@ -152,7 +141,8 @@ def convolve(
     terms = domain + weights.shape[1:]
     seen = taps(padded, windows).move_axes_last([3]).pick(*wanted, None).broadcast_to(terms)
     by_filter = View.constant(np.moveaxis(weights, 0, -1)).transpose([3, 0, 1, 2]).broadcast_to(terms)
-    return lowering.mended(domain, estimate, load(seen) * load(by_filter).cast(F32))
+    term = load(seen) * load(by_filter).cast(F32)
+    return lowering.reduce(Op.ADD, term, View.temporary(F32, domain), lambda _: total(F32, estimate))
 
 
 def _trust(lowering: Lowering[Any], padded: View, filters: Array, tile: int) -> View:
@@ -198,10 +188,9 @@ def _estimates(lowering: Lowering[Any], padded: View, filters: Array, tile: int)
     by_place = kernel @ np.asarray(filters, np.float32).transpose(1, 2, 0, 3).reshape(9, -1)
     products = View.temporary(F32, (batch, down, span, span, across, outputs)).transpose(places_first)
     # With the rows of tiles outermost, all three kernels can run on one band of the image at a time.
-    domain = (batch * down, span * span, across, outputs, inputs)
-    weights = View.constant(by_place.reshape(span * span, 1, outputs, inputs)).broadcast_to(domain)
-    rows = View.whole(spread.buffer, (*domain[:3], 1, inputs)).broadcast_to(domain)
-    lowering.dot(rows, weights, View.whole(products.buffer, domain[:4]))
+    matrices = batch * down, span * span, across
+    rows, columns = View.whole(spread.buffer, (*matrices, inputs)), by_place.reshape(span * span, outputs, inputs)
+    lowering.multiply(rows, View.constant(columns), View.whole(products.buffer, (*matrices, outputs)))
 
     sums = View.temporary(F32, (batch, down * tile, across * tile, outputs))
     _transform(

@@ -7,12 +7,11 @@ import math
 from collections.abc import Iterable
 from functools import cache
 
-import numpy as np
-
 from armnn_py.backends.cpu_acc.multipliers import Multiplier
 from armnn_py.backends.cpu_acc.planning.tasks import LINES, has_batch_of_lines, outermost_axis
 from armnn_py.backends.cpu_acc.plans import Body, DotPlan, Layout, extent_of
 from armnn_py.backends.cpu_acc.targets import Target
+from armnn_py.backends.cpu_acc.weight_formats import NARROW_FORMATS
 from armnn_py.backends.lowering.kernels import Dot
 from armnn_py.backends.lowering.summation import blocks_of
 from armnn_py.backends.lowering.views import Axes, axis_groups
@@ -120,12 +119,8 @@ class _Product:
     def _tile(self) -> tuple[int, int, int]:
         """Its rows, the vectors of a panel, and the panels of a strip."""
         rows, tasks = self.extent(self.rows), self.extent(self.task_axes)
-        if (
-            self.target.by_lines
-            and self.task_axes
-            and self.task_axes[0] in self.rows
-            and rows >= _SHORTEST_LINE * tasks
-        ):
+        divides_rows = bool(self.task_axes) and self.task_axes[0] in self.rows
+        if self.target.by_lines and divides_rows and rows >= _SHORTEST_LINE * tasks:
             rows //= tasks
         widths = range(1, _MOST_VECTORS + 1)
         if not (self.is_packed and self.is_large):
@@ -177,16 +172,6 @@ class _Product:
             return weights.dtype
         if self.extent(self.rows) > min(tile_rows, 4) or not self.is_large:
             return wide
-        # A glance at the first few spares most weights the full look.
-        parts = (np.ravel(weights.data)[:count] for count in (64, None))
-        if weights.dtype is DataType.FLOAT32 and DataType.FLOAT16 in self.target.types:
-            with np.errstate(over="ignore"):
-                if all(np.array_equal(part.astype(np.float16), part) for part in parts):
-                    return DataType.FLOAT16
-        # Unpacking a step's two weights from one byte pays only if no cache holds them.
-        pairs = (weights.dtype, wide, self.step) == (DataType.INT8, DataType.INT16, 2)
-        if pairs and weights.nbytes >= 4 * self.costs.private_cache_bytes:
-            low, high = DataType.INT4.limits
-            if all(low <= part.min() and part.max() <= high for part in parts):
-                return DataType.INT4
-        return weights.dtype
+        machine = self.target.machine(exact=False)
+        suitable = (dtype for dtype, each in NARROW_FORMATS.items() if each.suits(self.kernel, self.step, machine))
+        return next(suitable, weights.dtype)

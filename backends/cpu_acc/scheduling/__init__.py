@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from armnn_py.backends.cpu_acc.nest import Nest
 from armnn_py.backends.cpu_acc.scheduling.dataflow import Dataflow
 from armnn_py.backends.cpu_acc.scheduling.for_memory import Search
 from armnn_py.backends.cpu_acc.scheduling.for_speed import fastest
@@ -14,7 +13,6 @@ from armnn_py.backends.cpu_acc.scheduling.sharing import divided, interruptible,
 from armnn_py.backends.cpu_acc.scheduling.steps import Phase, Schedule
 from armnn_py.backends.cpu_acc.scheduling.verifier import ScheduleError, verify
 from armnn_py.backends.lowering.costs import Costs
-from armnn_py.backends.lowering.views import Buffer
 
 
 class ScheduleWarning(RuntimeWarning):
@@ -29,10 +27,8 @@ class Objective:
 
 
 class Scheduler:
-    def __init__(
-        self, nests: Sequence[Nest], inputs: Sequence[Buffer], results: Sequence[Buffer], costs: Costs
-    ) -> None:
-        self._flow, self._costs = Dataflow(nests, inputs, results), costs
+    def __init__(self, flow: Dataflow, costs: Costs) -> None:
+        self._flow, self._costs = flow, costs
         self._search: Search | None = None
 
     def schedule(self, objective: Objective) -> Schedule:

@@ -44,13 +44,11 @@ class Search:
     def __init__(self, flow: Dataflow, fastest: Iterable[Phase], costs: Costs) -> None:
         self._flow, self._stages, self._costs = flow, flow.stages, costs
         self._finished: list[list[Buffer]] = [[] for _ in self._stages]
-        changes = [0] * (len(self._stages) + 2)
-        for buffer, first in flow.first_use.items():
-            changes[first + 1] += _bytes(buffer)
-            changes[flow.last_use[buffer] + 1] -= _bytes(buffer)
-            if 0 <= flow.last_use[buffer] < len(self._stages):
-                self._finished[flow.last_use[buffer]].append(buffer)
-        self._handed_over = list(accumulate(changes))
+        for buffer, last in flow.last_use.items():
+            if 0 <= last < len(self._stages):
+                self._finished[last].append(buffer)
+        lives = {buffer: (first + 1, flow.last_use[buffer] + 1) for buffer, first in flow.first_use.items()}
+        self._handed_over = _bytes_alive(lives, len(self._stages) + 1)
         """For each position, the bytes that are alive just before it."""
 
         self._streams, self._least_peak = cache(self._new_streams), cache(self._new_least_peak)
@@ -142,7 +140,7 @@ class Search:
                 storage = step.place(buffer).storage
                 first = lives.get(storage, (number,))[0]
                 lives[storage] = (0, len(steps)) if buffer in moved else (first, number + 1)
-        peak = self._whole_bytes(start, end) - sum(map(_bytes, moved)) + _peak(lives, len(steps))
+        peak = self._whole_bytes(start, end) - sum(map(_bytes, moved)) + max(_bytes_alive(lives, len(steps)))
         return _Way(end, steps, peak, sum(_overhead(step, self._costs) for step in steps))
 
 
@@ -157,9 +155,9 @@ def _overhead(step: Step | Slide, costs: Costs) -> float:
     return costs.call_cycles + repeated * nest.kernel.operations / costs.multiply_adds
 
 
-def _peak(lives: dict[Buffer, tuple[int, int]], count: int) -> int:
+def _bytes_alive(lives: dict[Buffer, tuple[int, int]], count: int) -> list[int]:
     changes = [0] * (count + 1)
     for buffer, (first, stop) in lives.items():
         changes[first] += _bytes(buffer)
         changes[stop] -= _bytes(buffer)
-    return max(accumulate(changes))
+    return list(accumulate(changes))

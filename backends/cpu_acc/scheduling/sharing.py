@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise, zip_longest
+from itertools import chain, pairwise, zip_longest
+from typing import TypeVar
 
 from armnn_py.backends.cpu_acc.nest import Nest
 from armnn_py.backends.cpu_acc.scheduling.steps import Chunk, Phase, Slide, Step
 from armnn_py.backends.lowering.costs import Costs
 
+T = TypeVar("T")
 _MARGIN = 3.75
 """Work is shared once it takes so many times as long as the sharing."""
 
@@ -50,18 +52,21 @@ def duration(chunk: Chunk, costs: Costs) -> float:
 
 def interruptible(phase: Phase, costs: Costs) -> Iterator[Phase]:
     """The same steps, with a barrier wherever a thread would otherwise run for longer than one native call may."""
-    return zip_longest(*(_short_chunks(chunk, costs) for chunk in phase), fillvalue=[])
+
+    def pieces(step: Step | Slide) -> Sequence[Step | Slide]:
+        return _cut(step, math.ceil(duration([step], costs) / costs.longest_call)) if isinstance(step, Step) else [step]
+
+    chunks = (chain.from_iterable(map(pieces, chunk)) for chunk in phase)
+    return zip_longest(*(in_calls(each, lambda step: duration([step], costs), costs) for each in chunks), fillvalue=[])
 
 
-def _short_chunks(chunk: Chunk, costs: Costs) -> Iterator[Chunk]:
-    taken: list[Step | Slide] = []
-    spent, longest = 0.0, costs.longest_call
-    for whole in chunk:
-        for step in _cut(whole, math.ceil(duration([whole], costs) / longest)) if isinstance(whole, Step) else (whole,):
-            needed = duration([step], costs)
-            if taken and spent + needed > longest:
-                yield taken
-                taken, spent = [], 0
-            taken.append(step)
-            spent += needed
+def in_calls(parts: Iterable[T], work: Callable[[T], float], costs: Costs) -> Iterator[list[T]]:
+    """As many at a time as one native call may take, but one at least."""
+    taken, spent, longest = list[T](), 0.0, costs.longest_call
+    for part in parts:
+        spent += (needed := work(part))
+        if taken and spent > longest:
+            yield taken
+            taken, spent = [], needed
+        taken.append(part)
     yield taken

@@ -91,7 +91,7 @@ def test_a_program_stores_each_element_once(parts, fault, monkeypatch):
     ]
     nests = list(nests_of(kernels, image_for(monkeypatch).target, threads=1))
     with pytest.raises(ann.BackendError, match=fault):
-        scheduling.Scheduler(nests, [], [result.buffer], Costs()).schedule(scheduling.Objective())
+        scheduling.Scheduler(scheduling.Dataflow(nests, [], [result.buffer]), Costs()).schedule(scheduling.Objective())
 
 
 def test_a_schedule_that_fails_its_proof_gives_way_to_the_plain_order(monkeypatch):

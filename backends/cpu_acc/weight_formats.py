@@ -1,0 +1,59 @@
+"""The forms in which a product's constant weights can be stored: when each serves, and its way there and back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from armnn_py.backends.cpu_acc.builder import I8, I32, Function, Pointer, Value
+from armnn_py.backends.lowering import Machine
+from armnn_py.backends.lowering.kernels import Dot
+from armnn_py.graph import Array, DataType
+
+
+class Format:
+    """Plain elements. A `step` is how many neighbouring products one instruction adds to each sum."""
+
+    def suits(self, kernel: Dot, step: int, machine: Machine) -> bool:
+        return True
+
+    def encoded(self, steps: Array) -> Array:
+        return steps
+
+    def decoded(self, k: Function, vector: Pointer, dtype: DataType, lanes: int) -> Value:
+        return k.convert(k.load(vector, lanes), dtype)
+
+
+def _all_weights(kernel: Dot, fit: Callable[[Array], object]) -> bool:
+    """A glance at the first few spares most weights the full look."""
+    return all(fit(np.ravel(np.asarray(kernel.weights.buffer.data))[:count]) for count in (64, None))
+
+
+class Halves(Format):
+    @np.errstate(over="ignore")
+    def suits(self, kernel: Dot, step: int, machine: Machine) -> bool:
+        converts = kernel.weights.dtype is DataType.FLOAT32 and DataType.FLOAT16 in machine.types
+        return converts and _all_weights(kernel, lambda part: np.array_equal(part.astype(np.float16), part))
+
+
+class Nibbles(Format):
+    """A step's two weights in one byte. Unpacking them pays only if no cache holds the weights."""
+
+    def suits(self, kernel: Dot, step: int, machine: Machine) -> bool:
+        are_pairs = (kernel.weights.dtype, kernel.x.dtype, step) == (I8, DataType.INT16, 2)
+        is_large = kernel.weights.buffer.nbytes >= 4 * machine.costs.private_cache_bytes
+        return are_pairs and is_large and _all_weights(kernel, lambda part: part.min() >= -8 and part.max() < 8)
+
+    def encoded(self, steps: Array) -> Array:
+        return (steps[..., :1] & 15) | (steps[..., 1:] << 4)
+
+    def decoded(self, k: Function, vector: Pointer, dtype: DataType, lanes: int) -> Value:
+        """Each byte goes to two int16 lanes. They move its low and its high half to the top, and sign-extend that."""
+        doubled = k.shuffle([lane // 2 for lane in range(lanes)], k.load(vector._replace(dtype=I8), lanes // 2))
+        raises = k.bitcast(k.constant(2**12 + (2**8 << 16), I32, lanes // 2), dtype)
+        return k.binary("ashr", k.binary("mul", k.convert(doubled, dtype), raises), k.constant(12, dtype, lanes))
+
+
+NARROW_FORMATS = {DataType.FLOAT16: Halves(), DataType.INT4: Nibbles()}
+FORMATS = dict.fromkeys(DataType, Format()) | NARROW_FORMATS
