@@ -46,7 +46,7 @@ LARGE = {
 @pytest.mark.parametrize("name", LARGE)
 def test_one_large_kernel_is_many_short_phases(name, threads, monkeypatch):
     shrink_machine(monkeypatch, 50_000)
-    change_costs(monkeypatch, hertz=250_000, multiply_adds=16)
+    change_costs(monkeypatch, hertz=500_000, multiply_adds=16)
     longest = 400_000
     (image,) = images_of(assert_matches_reference(LARGE[name](), threads=threads))
     durations = [sharing.duration(chunk, image.target.costs) for phase in image.schedule.phases for chunk in phase]
