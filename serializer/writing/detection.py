@@ -7,7 +7,7 @@ from armnn_py.serializer import names
 from armnn_py.serializer.writing.writer import Draft, Writing, extents_of, need, writes
 
 
-@writes(layers.DetectionPostProcess, knowing=f"scales {' '.join(names.DETECTION_FIELDS.values())}")
+@writes(layers.DetectionPostProcess, knowing=f"scales {' '.join(names.DETECTION_FIELDS.values())}", mixes_types=True)
 def detection_post_process(layer: Writing[layers.DetectionPostProcess]) -> Draft:
     descriptor = layer.descriptor
     images, _, length = extents_of(layer.x)

@@ -230,7 +230,7 @@ def comparison(layer: Writing[layers.Comparison]) -> Draft:
     return Draft("Comparison", {"operation": spelled(names.COMPARISONS, layer.descriptor.operation)}, layer.inputs)
 
 
-@writes(layers.Quantize)
+@writes(layers.Quantize, mixes_types=True)
 def quantize(layer: Writing[layers.Quantize]) -> Draft:
     need(layer.result.quantization, "a quantized result")
     return Draft("Quantize")
@@ -251,7 +251,7 @@ def scale_apart(layer: Writing[layers.Dequantize]) -> OutputSlot | None:
     return converted(layer, real, layer.result)
 
 
-@writes(layers.Dequantize)
+@writes(layers.Dequantize, mixes_types=True)
 def dequantize(layer: Writing[layers.Dequantize]) -> Draft:
     return Draft("Dequantize" if layer.x.info.quantization else "Cast")
 
@@ -267,7 +267,7 @@ def cast_by_other_means(layer: Writing[layers.Cast]) -> OutputSlot | None:
     return layer.add(layers.Comparison(layers.ComparisonOperation.NOT_EQUAL), x, np.zeros((), x.info.dtype.numpy))
 
 
-@writes(layers.Cast, knowing="dtype rounds")
+@writes(layers.Cast, knowing="dtype rounds", mixes_types=True)
 def cast(layer: Writing[layers.Cast]) -> Draft:
     given, wanted = layer.x.info.dtype, layer.result.dtype
     if wanted not in (DataType.FLOAT16, DataType.FLOAT32, DataType.INT32, DataType.INT64):
@@ -275,12 +275,12 @@ def cast(layer: Writing[layers.Cast]) -> Draft:
     return Draft("Cast")
 
 
-@writes(layers.Switch)
+@writes(layers.Switch, mixes_types=True)
 def switch(layer: Writing[layers.Switch]) -> Draft:
     return Draft("Switch", inputs=layer.inputs)
 
 
-@writes(layers.Merge)
+@writes(layers.Merge, mixes_types=True)
 def merge(layer: Writing[layers.Merge]) -> Draft:
     if_false, if_true, predicate = layer.inputs
     implied = merge_inputs(if_false, if_true)

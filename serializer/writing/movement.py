@@ -348,6 +348,6 @@ def fill(layer: Writing[layers.BroadcastTo]) -> Draft:
     return Draft("Fill", {"value": float(value)}, [_int32(layer.input(1))])
 
 
-@writes(layers.ShapeOf, knowing="dtype")
+@writes(layers.ShapeOf, knowing="dtype", mixes_types=True)
 def shape_of(layer: Writing[layers.ShapeOf]) -> Draft:
     return Draft("Shape")

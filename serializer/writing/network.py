@@ -9,6 +9,7 @@ import numpy as np
 from armnn_py import layers
 from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import Constant, DataType, INetwork, Input, Layer, Output, OutputSlot, TensorInfo, is_a
+from armnn_py.graph.terminals import Binding
 from armnn_py.serializer.inference import infer_or_trust
 from armnn_py.serializer.nodes import Link, Node
 from armnn_py.serializer.schema import check_fits
@@ -113,7 +114,7 @@ class Translation:
         node = Node(
             draft.kind, layer.name, draft.descriptor, list(map(self._link, sources)), list(types), draft.constants
         )
-        if isinstance(layer.descriptor, Input | Output):
+        if is_a(layer, Binding):
             node.binding_id = layer.descriptor.binding_id
         if reason := why_idle(self._release, draft, [*operands, *types]):
             self._idle[node] = self._name(layer), reason
@@ -163,6 +164,6 @@ def constant(layer: Writing[Constant]) -> Draft:
     return Draft("Constant", constants={"input": layer.descriptor})
 
 
-@writes(layers.StandIn, knowing="outputs")
+@writes(layers.StandIn, knowing="outputs", mixes_types=True)
 def stand_in(layer: Writing[layers.StandIn]) -> Draft:
     return Draft("StandIn", {"numInputs": len(layer.inputs), "numOutputs": layer.descriptor.outputs}, layer.inputs)

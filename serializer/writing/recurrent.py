@@ -86,6 +86,7 @@ def step_by_step(layer: Writing[layers.Lstm]) -> Sequence[OutputSlot] | None:
 @writes(
     layers.Lstm,
     knowing="time_major cell_activation output_activation cell_clip projection_clip gate_scales hidden scratch",
+    mixes_types=True,
 )
 def lstm(layer: Writing[layers.Lstm]) -> Draft:
     need(layer.x.info.dtype.is_float, "float data, since its quantized LSTM computes other values than TFLite's")
@@ -114,7 +115,7 @@ def lstm(layer: Writing[layers.Lstm]) -> Draft:
     return Draft("Lstm", record, inputs, held, [scratch[0] if scratch else work_area, state, cell, output])
 
 
-@writes(layers.QLstm, knowing="cell_clip projection_clip gate_scales hidden")
+@writes(layers.QLstm, knowing="cell_clip projection_clip gate_scales hidden", mixes_types=True)
 def q_lstm(layer: Writing[layers.QLstm]) -> Draft:
     descriptor, held, (output, state, cell) = layer.descriptor, _held(layer), layer.layer.outputs
     hidden = known(descriptor.hidden or output.info.quantization, "the scale of the output")
@@ -128,6 +129,6 @@ def q_lstm(layer: Writing[layers.QLstm]) -> Draft:
     return Draft("QLstm", record, layer.inputs[:3], held, [state, cell, output])
 
 
-@writes(layers.QuantizedLstm)
+@writes(layers.QuantizedLstm, mixes_types=True)
 def quantized_lstm(layer: Writing[layers.QuantizedLstm]) -> Draft:
     return Draft("QuantizedLstm", inputs=layer.inputs[:3], constants=_held(layer))

@@ -11,41 +11,10 @@ import numpy as np
 from armnn_py import layers
 from armnn_py.backends.rescaling import real_bias
 from armnn_py.graph import DataType, OutputSlot, Quantization, TensorInfo, is_a
+from armnn_py.graph.traits import MovesData
 from armnn_py.layers.convolution import Weighted
 from armnn_py.layers.elementwise import UNCLAMPED, Clamping
-from armnn_py.serializer.writing.writer import Writing, need
-
-_MIXING = (
-    layers.Cast,
-    layers.Dequantize,
-    layers.DetectionPostProcess,
-    layers.Lstm,
-    layers.Merge,
-    layers.QLstm,
-    layers.Quantize,
-    layers.QuantizedLstm,
-    layers.ShapeOf,
-    layers.StandIn,
-    layers.Switch,
-)
-"""The layers whose operands and results differ in type in Arm NN too."""
-_COPYING = (
-    layers.BatchToSpaceNd,
-    layers.BroadcastTo,
-    layers.DepthToSpace,
-    layers.ExpandDims,
-    layers.Pad,
-    layers.Reshape,
-    layers.Slice,
-    layers.SpaceToBatchNd,
-    layers.SpaceToDepth,
-    layers.Split,
-    layers.Squeeze,
-    layers.StridedSlice,
-    layers.Transpose,
-)
-"""The layers that Arm NN may run by copying bytes."""
-_FLOAT_ONLY = (layers.LayerNormalization, layers.LogSoftmax)
+from armnn_py.serializer.writing.writer import MIXING, Writing, need, rewrites
 
 
 def separate_clamp(layer: Writing[Any]) -> OutputSlot | None:
@@ -59,17 +28,13 @@ def _is_real(info: TensorInfo) -> bool:
     return info.dtype.is_float or info.quantization is not None
 
 
-def _is_per_axis(info: TensorInfo) -> bool:
-    return info.quantization is not None and info.quantization.axis is not None
-
-
 def _needs_float(layer: Writing[Any]) -> bool:
     infos = [slot.info for slot in (*layer.inputs, *layer.layer.outputs)]
     if any(info.dtype.is_float for info in infos) and len({info.dtype for info in infos if _is_real(info)}) > 1:
         return True
     if isinstance(layer.descriptor, Weighted) and layer.x.info.quantization is not None:
         weights, bias = layer.input(1).info, layer.input(2).info if layer.has(2) else None
-        if weights.quantization is None or _is_per_axis(layer.x.info) or _is_per_axis(layer.result):
+        if weights.quantization is None or layer.x.info.is_per_axis or layer.result.is_per_axis:
             return True
         if (axis := weights.quantization.axis) is not None:
             fits = weights.rank and axis % weights.rank == layer.descriptor.filter_axis
@@ -80,14 +45,7 @@ def _needs_float(layer: Writing[Any]) -> bool:
         plain = layer.x.info.dtype is layer.result.dtype and (bias is None or bias.dtype is DataType.INT32)
         return not (alike and plain and (axis is None or layer.x.info.dtype is not DataType.INT16))
     quantized = {info.dtype for info in infos if info.quantization is not None}
-    if quantized and (len(quantized) > 1 or _lacks_quantized_form(layer)):
-        return True
-    return any(map(_is_per_axis, infos))
-
-
-def _lacks_quantized_form(layer: Writing[Any]) -> bool:
-    floors = layer.descriptor == layers.ElementwiseUnary(layers.UnaryOperation.FLOOR)
-    return floors or isinstance(layer.descriptor, _FLOAT_ONLY)
+    return len(quantized) > 1 or any(info.is_per_axis for info in infos)
 
 
 def in_float32(layer: Writing[Any], x: OutputSlot) -> OutputSlot:
@@ -107,9 +65,19 @@ def converted(layer: Writing[Any], x: OutputSlot, info: TensorInfo) -> OutputSlo
 
 
 def compute_in_float(layer: Writing[Any]) -> Sequence[OutputSlot] | None:
-    """Dequantizes the operands and quantizes the result, which is what Arm NN's CpuRef does within a layer anyway."""
-    if isinstance(layer.descriptor, _MIXING) or not _needs_float(layer):
+    return _in_float_throughout(layer) if type(layer.descriptor) not in MIXING and _needs_float(layer) else None
+
+
+@rewrites(layers.ElementwiseUnary, layers.LayerNormalization, layers.LogSoftmax)
+def without_quantized_form(layer: Writing[Any]) -> Sequence[OutputSlot] | None:
+    if is_a(layer.layer, layers.ElementwiseUnary) and layer.descriptor.operation is not layers.UnaryOperation.FLOOR:
         return None
+    is_quantized = any(slot.info.quantization for slot in (*layer.inputs, *layer.layer.outputs))
+    return _in_float_throughout(layer) if is_quantized else None
+
+
+def _in_float_throughout(layer: Writing[Any]) -> Sequence[OutputSlot]:
+    """Dequantizes the operands and quantizes the result, which is what Arm NN's CpuRef does within a layer anyway."""
     has_bias = isinstance(layer.descriptor, Weighted) and layer.has(2) and layer.input(2).info.dtype.is_integer
     sources = list(layer.layer.sources)
     if has_bias:
@@ -126,8 +94,9 @@ def compute_in_float(layer: Writing[Any]) -> Sequence[OutputSlot] | None:
 
 
 def requantize_apart(layer: Writing[Any]) -> Sequence[OutputSlot] | None:
-    outputs = layer.layer.outputs
-    if not isinstance(layer.descriptor, _COPYING) or all(layer.x.info.same_elements(slot.info) for slot in outputs):
+    """Arm NN may run a layer that moves data by copying bytes."""
+    moves, outputs = layer.descriptor.trait(MovesData), layer.layer.outputs
+    if moves is None or moves.joins or all(layer.x.info.same_elements(slot.info) for slot in outputs):
         return None
     if is_a(layer.layer, layers.Pad):
         return [layer.add(layer.descriptor, converted(layer, layer.x, layer.result), *layer.layer.sources[1:])]

@@ -153,6 +153,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 RULES: dict[type[Descriptor], list[Rule]] = {}
 WRITERS: dict[type[Descriptor], Writer] = {}
+MIXING: set[type[Descriptor]] = set()
 _UNDERSTOOD: dict[type[Descriptor], set[str]] = {}
 
 
@@ -173,12 +174,16 @@ def rewrites(*kinds: type[Descriptor], knowing: str = "") -> Callable[[F], F]:
     return register
 
 
-def writes(*kinds: type[Descriptor], knowing: str = "") -> Callable[[F], F]:
-    """Declares a writer. `knowing` lists the parameters that it takes into account."""
+def writes(*kinds: type[Descriptor], knowing: str = "", mixes_types: bool = False) -> Callable[[F], F]:
+    """Declares a writer. `knowing` lists the parameters that it takes into account.
+
+    With `mixes_types`, the operands and results of Arm NN's layer may differ in type too.
+    """
 
     def register(writer: F) -> F:
         _understand(kinds, knowing)
         WRITERS.update(dict.fromkeys(kinds, writer))
+        MIXING.update(kinds if mixes_types else ())
         return writer
 
     return register
