@@ -8,7 +8,7 @@ block, and what keeps it from multiplying along branches on which nothing cancel
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -68,32 +68,27 @@ class _Crossing:
 
 def sink_transposes(network: INetwork) -> bool:
     """Transposes move through the layers that do not care about the order of the axes, and cancel where they meet."""
-    position = {layer: index for index, layer in enumerate(network.topological_order())}
-    waiting = {layer: rank for layer in position if (rank := permutable_rank(layer))}
     changed = False
-    for start in list(waiting):
-        if start in waiting:
-            rank = waiting[start]
-            region = sorted(_take_region(start, waiting), key=position.__getitem__)
-            if (order := _best_order(region, rank)) is not None:
-                _reorder(region, order)
-                changed = True
+    for region, rank in _regions(network):
+        if (order := _best_order(region, rank)) is not None:
+            _reorder(region, order)
+            changed = True
     return changed
 
 
-def _take_region(start: Layer[Any], waiting: dict[Layer[Any], int]) -> list[Layer[Any]]:
-    """Takes out of `waiting` the layers that are linked to `start` by computed tensors of its rank."""
-    rank, region, seen = waiting.pop(start), [start], set()
-    for layer in region:
-        for slot in (*(operand.source for operand in transposable_inputs(layer)), *layer.outputs):
-            if slot is None or slot in seen or slot.value is not None or slot.info.rank != rank:
-                continue
-            seen.add(slot)
-            for neighbour in (slot.layer, *(use.layer for use in slot.consumers)):
-                if waiting.get(neighbour) == rank:
-                    del waiting[neighbour]
-                    region.append(neighbour)
-    return region
+def _regions(network: INetwork) -> list[tuple[list[Layer[Any]], int]]:
+    """The permutable layers of one rank that computed tensors of that rank link, producers first, with the rank."""
+    import networkx
+
+    ranks = {layer: rank for layer in network.topological_order() if (rank := permutable_rank(layer))}
+    linked: networkx.utils.UnionFind[object] = networkx.utils.UnionFind()
+    for layer, rank in ranks.items():
+        slots = (*(operand.source for operand in transposable_inputs(layer)), *layer.outputs)
+        linked.union(layer, *(slot for slot in slots if slot and slot.value is None and slot.info.rank == rank))
+    regions = defaultdict(list)
+    for layer, rank in ranks.items():
+        regions[linked[layer], rank].append(layer)
+    return [(region, rank) for (_, rank), region in regions.items()]
 
 
 def _best_order(region: list[Layer[Any]], rank: int) -> Order | None:

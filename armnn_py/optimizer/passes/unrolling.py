@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from armnn_py.backends.cpu_ref import can_evaluate, evaluate
 from armnn_py.graph import Array, Constant, INetwork, Input, Layer, OutputSlot, is_a
@@ -13,6 +13,9 @@ from armnn_py.graph.traits import Collects
 from armnn_py.layers import While
 from armnn_py.layers.control import result_slots
 from armnn_py.optimizer.passes.inlining import inline, keeps_elements
+
+if TYPE_CHECKING:
+    import networkx
 
 # A layer takes most of a millisecond to compile, and ten times that if it needs a kernel of its own.
 _MOST_ROUNDS, _MOST_UNEQUAL_ROUNDS, _MOST_LAYERS = 1024, 16, 12_000
@@ -44,14 +47,9 @@ def _has_equal_rounds(layer: Layer[While]) -> bool:
     computing = [each for each in body.layers if each.descriptor.computes]
     if any(not slot.info.is_static for each in computing if not each.trait(Collects) for slot in each.outputs):
         return False
-    # These values are constants in every round, so all that is made from them alone folds.
-    known, results = {slot.index for slot in layer.inputs if slot.value is not None}, result_slots(body)
-    while (kept := {index for index in known if _inputs_behind(body, [results[index]]) <= known}) != known:
-        known = kept
-    varying = {each for index, each in enumerate(body.inputs) if index not in known}
-    for each in body.topological_order():
-        if any(source.layer in varying for source in filter(None, each.sources)):
-            varying.add(each)
+    # What no computed value reaches is a constant in every round, and folds.
+    computed = [each for each, slot in zip(body.inputs, layer.inputs, strict=True) if slot.value is None]
+    varying = _reached(_rounds(body), computed)
     folded = [each for each in computing if each not in varying]
     return all(_is_cheap(each) and not any(slot.info.dtype.is_float for slot in each.outputs) for each in folded)
 
@@ -60,10 +58,11 @@ def count_rounds(layer: Layer[While], most: int = _MOST_ROUNDS) -> int | None:
     """Runs the loop on its counters alone: the values that the condition reads, and those that they are made from."""
     condition, body = layer.descriptor.children
     (verdict,), results = result_slots(condition), result_slots(body)
-    counters = _inputs_behind(condition, [verdict])
-    while not (more := _inputs_behind(body, [results[index] for index in counters])) <= counters:
-        counters |= more
-    testing, counting = _layers_behind([verdict]), _layers_behind(results[index] for index in counters)
+    testing = _layers_behind([verdict])
+    tested = [each for each, twin in zip(body.inputs, condition.inputs, strict=True) if twin in testing]
+    needed = _reached(_rounds(body).reverse(copy=False), tested)
+    counters = [index for index, each in enumerate(body.inputs) if each in needed]
+    counting = _layers_behind(results[index] for index in counters)
     known = {index: value for index in counters if (value := layer.inputs[index].value) is not None}
     if len(known) < len(counters) or not all(map(_is_cheap, testing + counting)):
         return None
@@ -79,9 +78,17 @@ def _layers_behind(slots: Iterable[OutputSlot]) -> list[Layer[Any]]:
     return topological_order([slot.layer for slot in slots])
 
 
-def _inputs_behind(child: INetwork, slots: Iterable[OutputSlot]) -> set[int]:
-    behind = set(_layers_behind(slots))
-    return {index for index, each in enumerate(child.inputs) if each in behind}
+def _rounds(body: INetwork) -> networkx.MultiDiGraph[Layer[Any]]:
+    """The body's graph, in which each result also feeds the next round's input."""
+    graph = body.to_networkx()
+    graph.add_edges_from(zip(body.outputs, body.inputs, strict=True))
+    return graph
+
+
+def _reached(graph: networkx.MultiDiGraph[Layer[Any]], starts: list[Layer[Any]]) -> set[Layer[Any]]:
+    import networkx
+
+    return {layer for step in networkx.bfs_layers(graph, starts) for layer in step}
 
 
 def _is_cheap(layer: Layer[Any]) -> bool:
