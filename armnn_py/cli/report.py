@@ -12,6 +12,7 @@ import numpy as np
 from armnn_py.backends import Backend, Group, Subgraph
 from armnn_py.errors import BackendError
 from armnn_py.graph import Constant, INetwork, Layer, OutputSlot, State, StateUpdate, TensorInfo, joined_name
+from armnn_py.graph.network import all_layers
 from armnn_py.graph.text import format_descriptor
 from armnn_py.layers.control import result_slots
 from armnn_py.optimizer import (
@@ -46,7 +47,7 @@ def describe(network: INetwork, options: OptimizerOptions) -> Report:
     network = with_input_shapes(network, options.shapes)
     backends = {**open_backends(options), UNSUPPORTED: _Nowhere()}
     optimized = optimize_for(network, nominal_shapes(network), options, backends)
-    layers = list(_all_layers(network))
+    layers = list(all_layers(network))
     constants = {layer.descriptor: layer.name for layer in layers if isinstance(layer.descriptor, Constant)}
     walked = list(_walk(optimized))
     nodes = _layers(walked, optimized.placement)
@@ -64,13 +65,6 @@ def describe(network: INetwork, options: OptimizerOptions) -> Report:
             {key: node[key] for key in ("name", "kind", "declined")} for node in nodes if node["backend"] == UNSUPPORTED
         ],
     }
-
-
-def _all_layers(network: INetwork) -> Iterator[Layer[Any]]:
-    for layer in network.layers:
-        yield layer
-        for child in layer.descriptor.children:
-            yield from _all_layers(child)
 
 
 def _tensor(name: str, info: TensorInfo) -> Report:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -318,6 +318,14 @@ def _empty(defaults: _DefaultsOfLayers | None) -> INetwork:
     network = INetwork()
     network._defaults = defaults
     return network
+
+
+def all_layers(network: INetwork) -> Iterator[Layer[Any]]:
+    """Each layer, followed by those of its child networks."""
+    for layer in network.layers:
+        yield layer
+        for child in layer.descriptor.children:
+            yield from all_layers(child)
 
 
 def checked_network(value: object) -> INetwork:

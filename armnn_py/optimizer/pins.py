@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -11,6 +11,7 @@ from typing import Any
 
 from armnn_py.errors import ArgumentError
 from armnn_py.graph import INetwork, Layer
+from armnn_py.graph.network import all_layers
 from armnn_py.optimizer.options import OptimizerOptions
 
 
@@ -51,7 +52,8 @@ def _patterns(network: INetwork, name: object) -> tuple[str, ...]:
     """The name, or the parts of a placement row's. A mistyped one would otherwise go unnoticed."""
     if not isinstance(name, str):
         raise ArgumentError(f"pin and exclude take the names of layers, not {name!r}")
-    layers = list(_layers(network))
+    # No backend runs an If or a While itself.
+    layers = [each for each in all_layers(network) if each.descriptor.computes and not each.descriptor.children]
 
     @cache
     def parts(text: str) -> tuple[str, ...]:
@@ -68,15 +70,6 @@ def _patterns(network: INetwork, name: object) -> tuple[str, ...]:
         advice = f"; did you mean {close[0]!r}?" if close else ""
         raise ArgumentError(f"there is no layer called {name!r} to pin or exclude{advice}")
     return parts(name)
-
-
-def _layers(network: INetwork) -> Iterator[Layer[Any]]:
-    for layer in network.layers:
-        # No backend runs an If or a While itself.
-        if layer.descriptor.computes and not layer.descriptor.children:
-            yield layer
-        for child in layer.descriptor.children:
-            yield from _layers(child)
 
 
 def _is_called(layer: Layer[Any], pattern: str) -> bool:

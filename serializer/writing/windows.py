@@ -156,7 +156,7 @@ def take_rows(layer: Writing[layers.FullyConnected]) -> OutputSlot | None:
     """Arm NN's takes the first axis as the batch, and has no scales along an axis, as its convolution has."""
     weights, bias = layer.input(1), layer.layer.sources[2]
     units, depth = (known(extent, "the shape of the weights") for extent in extents_of(weights))
-    if weights.info.quantization and weights.info.quantization.axis is not None:
+    if weights.info.is_per_axis:
         operands = layer.reshape(layer.x, (None, 1, 1, depth)), layer.reshape(weights, (units, 1, 1, depth))
         return layer.reshape(layer.emit(layers.Convolution2d(), *operands, bias), layer.result.shape)
     if layer.x.info.rank == 2 and extents_of(layer.x)[1] == depth:

@@ -58,11 +58,11 @@ def count_rounds(layer: Layer[While], most: int = _MOST_ROUNDS) -> int | None:
     """Runs the loop on its counters alone: the values that the condition reads, and those that they are made from."""
     condition, body = layer.descriptor.children
     (verdict,), results = result_slots(condition), result_slots(body)
-    testing = _layers_behind([verdict])
+    testing = topological_order([verdict.layer])
     tested = [each for each, twin in zip(body.inputs, condition.inputs, strict=True) if twin in testing]
     needed = _reached(_rounds(body).reverse(copy=False), tested)
     counters = [index for index, each in enumerate(body.inputs) if each in needed]
-    counting = _layers_behind(results[index] for index in counters)
+    counting = topological_order(results[index].layer for index in counters)
     known = {index: value for index in counters if (value := layer.inputs[index].value) is not None}
     if len(known) < len(counters) or not all(map(_is_cheap, testing + counting)):
         return None
@@ -72,10 +72,6 @@ def count_rounds(layer: Layer[While], most: int = _MOST_ROUNDS) -> int | None:
         following = _evaluate(body, counting, known)
         known = {index: following[results[index]] for index in counters}
     return None
-
-
-def _layers_behind(slots: Iterable[OutputSlot]) -> list[Layer[Any]]:
-    return topological_order([slot.layer for slot in slots])
 
 
 def _rounds(body: INetwork) -> networkx.MultiDiGraph[Layer[Any]]:

@@ -1,4 +1,4 @@
-"""Layer types that exist only here take part in the passes and in ONNX's quantization, by their traits alone."""
+"""Layer types that exist only here take part in the passes, the lowering and QDQ folding, by their traits alone."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,8 @@ import pytest
 import armnn_py as ann
 from armnn_py import layers
 from armnn_py.backends.cpu_ref.kernel import FUNCTIONS
+from armnn_py.backends.lowering.context import LOWERINGS
+from armnn_py.backends.lowering.tables import tabulate
 from armnn_py.converters.onnx.quantized import finish
 from armnn_py.graph import Descriptor
 from armnn_py.graph.traits import (
@@ -135,6 +137,15 @@ def test_stored_halves_are_widened_only_once_something_computes(net):
 def test_a_quantized_result_fits_the_fixed_range(net):
     result = net.add(Softsign(), net.network.add_input(info((3,), "int8", 0.5)))
     assert result.info.quantization == ann.Quantization(1 / 128)
+
+
+def test_an_elementwise_one_with_a_kernel_shares_its_producers_row(net, monkeypatch):
+    monkeypatch.setitem(LOWERINGS, Softsign, tabulate)
+    x = net.network.add_input(info((2, 40), "int8", 0.05))
+    net.network.add_output(net.add(Softsign(), net.ADD(x, x, name="add"), name="softsign"))
+    model, inputs = ann.compile(net.network, ["CpuAcc"], exact=True), random_inputs(net.network)
+    assert [row.name for row in model.placement] == ["add+softsign"]
+    np.testing.assert_array_equal(model(*inputs), run_reference(net.network, *inputs))
 
 
 @pytest.mark.parametrize("descriptor", [Softsign(), Roll(1), Project()])
