@@ -13,7 +13,7 @@ from armnn_py.graph.descriptor import Descriptor, Operand, Port, T
 from armnn_py.graph.limits import check_limit, check_tensor, limits
 from armnn_py.graph.provenance import HasOrigins, Origin, Trail
 from armnn_py.graph.sparsity import Sparsity
-from armnn_py.graph.statements import check_statement, fitted_to_range, gives
+from armnn_py.graph.statements import check_indices, check_shape, fitted_to_range, gives
 from armnn_py.graph.tensor import Array, Quantization, TensorInfo
 from armnn_py.graph.terminals import Constant, SymbolicConstant
 from armnn_py.graph.traits import Elementwise, Indices, MovesData
@@ -250,6 +250,8 @@ class Layer(HasOrigins, Generic[D]):
     def _stated_type(self, index: int, stated: TensorInfo, inferred: TensorInfo) -> TensorInfo:
         if self.descriptor.opaque:
             return stated
+        if not self.trusted:
+            check_indices(self.descriptor, index, stated, inferred)
         # Some files give a scale to every tensor.
         is_scaled = stated.quantization is not None and not gives(self.descriptor, Indices, index)
         return TensorInfo(inferred.shape, stated.dtype, stated.quantization if is_scaled else None, inferred.constant)
@@ -267,14 +269,14 @@ class Layer(HasOrigins, Generic[D]):
             slot._info = info
 
     def _settle_types(self, operands: Sequence[Operand | None]) -> None:
-        """At the first inference, checks the stated types, and states one where the input's scale would not do."""
+        """At the first inference, checks the stated shapes, and states a type where the input's scale would not do."""
         if all(slot._info is not None for slot in self.outputs):
             return
         for slot, inferred in zip(self.outputs, self.descriptor.infer(*operands), strict=True):
             if slot.stated is None:
                 slot.stated = fitted_to_range(self.descriptor, inferred)
             else:
-                check_statement(self.descriptor, slot.index, slot.stated, inferred)
+                check_shape(self.descriptor, slot.index, slot.stated, inferred)
 
     def absorb(self, *layers: Layer[Any]) -> None:
         """Takes the names and origins of the fused `layers`, in the order of the data, in place of its own."""

@@ -8,9 +8,12 @@ from armnn_py.graph.tensor import Shape, TensorInfo, format_shape
 from armnn_py.graph.traits import FixedRange, Indices, OwnType
 
 
-def check_statement(descriptor: Descriptor, index: int, stated: TensorInfo, inferred: TensorInfo) -> None:
+def check_shape(descriptor: Descriptor, index: int, stated: TensorInfo, inferred: TensorInfo) -> None:
     if not descriptor.opaque and _contradict(stated.shape, inferred.shape):
         raise GraphError(f"result {index} has shape {format_shape(inferred.shape)}, not {format_shape(stated.shape)}")
+
+
+def check_indices(descriptor: Descriptor, index: int, stated: TensorInfo, inferred: TensorInfo) -> None:
     if gives(descriptor, Indices, index):
         is_wide = stated.dtype.is_integer and stated.dtype.numpy.itemsize >= 4
         if stated.quantization is not None or not (is_wide or stated.dtype is inferred.dtype):

@@ -55,6 +55,10 @@ def test_an_index_cannot_be_stated_to_be_quantized_or_narrow(stated):
         network.add(layers.ArgMinMax(), x, 1, output=stated)
     with pytest.raises(ann.GraphError, match="result 1 holds indices"):
         network.add(layers.TopK(), x, 1, output=[None, stated])
+    network.add_output(best := network.add(layers.ArgMinMax(), x, 1))
+    best.output.info = stated
+    with pytest.raises(ann.GraphError, match="result 0 holds indices"):
+        ann.compile(network)
 
 
 def test_an_index_type_must_reach_the_end_of_the_axis():
