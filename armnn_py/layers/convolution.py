@@ -25,9 +25,10 @@ def _check_bias(bias: Operand | None, channels: int | None) -> None:
         agree(product(bias.shape), channels, "the bias's length and the number of output channels")
 
 
-def _check_groups(channels: int | None, depth: int | None, filters: int | None) -> None:
+def _check_filters(channels: int | None, depth: int | None, filters: int | None, bias: Operand | None) -> None:
     groups = divide(channels, depth, "the input's channels do not fit the weights'")
     divide(filters, groups, "the filters do not divide into groups")
+    _check_bias(bias, filters)
 
 
 class Product(Descriptor):
@@ -63,8 +64,7 @@ class Convolution2d(Sliding, Weighted):
     def infer_shape(self, x: Operand, weights: Operand, bias: Operand | None = None) -> Shape:
         batch, spatial, channels = self.layout.split(of_rank(x, 4, "input"))
         filters, sizes, depth = self.layout.split(of_rank(weights, 4, "weights"))
-        _check_groups(channels, depth, filters)
-        _check_bias(bias, filters)
+        _check_filters(channels, depth, filters, bias)
         return self.layout.join(batch, self.slide(spatial, sizes), filters)
 
 
@@ -102,8 +102,7 @@ class Convolution3d(Sliding, Weighted):
     def infer_shape(self, x: Operand, weights: Operand, bias: Operand | None = None) -> Shape:
         batch, spatial, channels = self.layout.split(of_rank(x, 5, "input"))
         *sizes, depth, filters = of_rank(weights, 5, "weights")
-        _check_groups(channels, depth, filters)
-        _check_bias(bias, filters)
+        _check_filters(channels, depth, filters, bias)
         return self.layout.join(batch, self.slide(spatial, tuple(sizes)), filters)
 
 
@@ -124,8 +123,7 @@ class TransposeConvolution2d(Sliding, Weighted):
     ) -> Shape:
         batch, spatial, channels = self.layout.split(of_rank(x, 4, "input"))
         filters, sizes, depth = self.layout.split(of_rank(weights, 4, "weights"))
-        _check_groups(channels, depth, filters)
-        _check_bias(bias, filters)
+        _check_filters(channels, depth, filters, bias)
         if output_shape is None:
             grown = tuple(self._grow(axis, *pair) for axis, pair in enumerate(zip(spatial, sizes, strict=True)))
         else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, ClassVar
 
@@ -11,35 +11,25 @@ import numpy as np
 
 from armnn_py.flatbuffer import Field
 from armnn_py.pyarmnn.enums import CONSTANTS, member_name
-from armnn_py.pyarmnn.errors import ArmNnError, WrongTypeError, check_index, check_type
-from armnn_py.pyarmnn.tensors import TensorShape
+from armnn_py.pyarmnn.errors import ArmNnError, WrongTypeError, check_type
+from armnn_py.pyarmnn.tensors import ComparedByValue, PerDimension, TensorShape
 from armnn_py.serializer.schema import ENUMS, LAYER_TYPES, TABLES, Record
 
 
-class PermutationVector:
+class PermutationVector(PerDimension):
     def __init__(self, dimMappings: Sequence[int]) -> None:
-        self._mappings = tuple(dimMappings)
-        if sorted(self._mappings) != list(range(len(self._mappings))):
-            raise ArmNnError(f"{self._mappings} is not a permutation")
+        self._entries = list(dimMappings)
+        if sorted(self._entries) != list(range(len(self._entries))):
+            raise ArmNnError(f"{tuple(self)} is not a permutation")
 
     def GetSize(self) -> int:
-        return len(self._mappings)
+        return len(self._entries)
 
     def IsInverse(self, other: PermutationVector) -> bool:
-        return np.array_equal(list(other), np.argsort(self._mappings))
-
-    def __getitem__(self, i: int) -> int:
-        check_index(i, len(self._mappings), "dimension")
-        return self._mappings[i]
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._mappings)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, PermutationVector) and self._mappings == other._mappings
+        return np.array_equal(list(other), np.argsort(self._entries))
 
 
-class Attributes:
+class Attributes(ComparedByValue):
     """A C++ struct: `defaults` are its members, and `arguments` those that its constructor takes, in order."""
 
     defaults: ClassVar[dict[str, Any]] = {}
@@ -63,9 +53,6 @@ class Attributes:
             check_type(value, (type(default), list, tuple, np.ndarray), name)
             value = type(default)(value)
         super().__setattr__(name, value)
-
-    def __eq__(self, rhs: object) -> bool:
-        return type(rhs) is type(self) and vars(rhs) == vars(self)
 
 
 class BaseDescriptor(Attributes):

@@ -17,33 +17,41 @@ from armnn_py.pyarmnn.errors import ArmNnError, WrongTypeError, WrongValueError,
 from armnn_py.serializer.tensors import ELEMENT_TYPES, QUANTIZED_TYPES, TYPE_NAMES, per_tensor_quantization
 
 
-class TensorShape:
+class ComparedByValue:
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+
+class PerDimension(ComparedByValue):
+    """One number for each dimension."""
+
+    _entries: list[int]
+
+    def __getitem__(self, i: int) -> int:
+        check_index(i, len(self._entries), "dimension")
+        return self._entries[i]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._entries)
+
+
+class TensorShape(PerDimension):
     def __init__(self, numDimensions: Sequence[int] | TensorShape) -> None:
         """The argument is the extents, whatever its name says."""
         try:
-            self._extents = list(map(int, numDimensions))
+            self._entries = list(map(int, numDimensions))
         except (OverflowError, TypeError, ValueError):
             raise WrongTypeError(f"a shape is a tuple of whole numbers, not {numDimensions!r}") from None
 
     def GetNumDimensions(self) -> int:
-        return len(self._extents)
+        return len(self._entries)
 
     def GetNumElements(self) -> int:
-        return math.prod(self._extents)
-
-    def __getitem__(self, i: int) -> int:
-        check_index(i, len(self._extents), "dimension")
-        return self._extents[i]
+        return math.prod(self._entries)
 
     def __setitem__(self, i: int, val: int) -> None:
-        check_index(i, len(self._extents), "dimension")
-        self._extents[i] = val
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._extents)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, TensorShape) and self._extents == other._extents
+        check_index(i, len(self._entries), "dimension")
+        self._entries[i] = val
 
     def __str__(self) -> str:
         return _describe(self, f"Shape({', '.join(map(str, self))})")

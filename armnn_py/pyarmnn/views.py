@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from copy import deepcopy
 
 from armnn_py.pyarmnn.errors import ArmNnError, check_index
-from armnn_py.pyarmnn.tensors import TensorShape
+from armnn_py.pyarmnn.tensors import ComparedByValue, TensorShape
 from armnn_py.serializer.schema import Record
 
 
-class _Views:
+class _Views(ComparedByValue):
     def __init__(self, numViews: int = 0, numDimensions: int = 4) -> None:
         self._rank = numDimensions if numViews else 0
         self._origins = [[0] * numDimensions for _ in range(numViews)]
@@ -35,9 +35,6 @@ class _Views:
         if view not in range(len(table)) or coord not in range(self._rank):
             raise ArmNnError(f"{len(table)} views of {self._rank} dimensions have no view {view}, dimension {coord}")
         table[view][coord] = value
-
-    def __eq__(self, rhs: object) -> bool:
-        return type(rhs) is type(self) and vars(rhs) == vars(self)
 
 
 def _vectors(table: list[list[int]]) -> list[Record]:
