@@ -17,14 +17,14 @@ from armnn_py.graph.text import format_descriptor
 from armnn_py.layers.control import result_slots
 from armnn_py.optimizer import (
     ControlStage,
+    OpenNetwork,
     OptimizedNetwork,
     OptimizerOptions,
     PlacementRow,
     Stage,
     open_backends,
-    optimize_for,
 )
-from armnn_py.optimizer.optimized import nominal_shapes, with_input_shapes
+from armnn_py.optimizer.open_network import nominal_shapes, with_input_shapes
 
 Report = dict[str, Any]
 UNSUPPORTED = "unsupported"
@@ -46,7 +46,7 @@ class _Nowhere(Backend[None]):
 def describe(network: INetwork, options: OptimizerOptions) -> Report:
     network = with_input_shapes(network, options.shapes)
     backends = {**open_backends(options), UNSUPPORTED: _Nowhere()}
-    optimized = optimize_for(network, nominal_shapes(network), options, backends)
+    optimized = OpenNetwork(network, options, backends).optimized_as(nominal_shapes(network))
     layers = list(all_layers(network))
     constants = {layer.descriptor: layer.name for layer in layers if isinstance(layer.descriptor, Constant)}
     walked = list(_walk(optimized))

@@ -16,7 +16,7 @@ from armnn_py.errors import ArgumentError, UnsupportedError
 from armnn_py.export.interface import Interface
 from armnn_py.graph import INetwork, Layer, format_shape
 from armnn_py.optimizer import optimize
-from armnn_py.optimizer.optimized import with_input_shapes
+from armnn_py.optimizer.open_network import with_input_shapes
 
 ARENA_ALLOWANCE = 1.2
 """The arena's budget, over the largest set of tensors alive at once."""

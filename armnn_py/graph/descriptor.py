@@ -21,6 +21,8 @@ class Operand:
 
     info: TensorInfo
     value: Array | None = None
+    formulas: Array | None = None
+    """The elements of a `SymbolicConstant`."""
 
     @property
     def shape(self) -> Shape:
@@ -35,10 +37,16 @@ class Operand:
         return self.info.dtype
 
     def integers(self) -> list[int] | None:
-        """The elements of a tensor of shapes, axes or paddings, or None while they are unknown."""
+        """The elements of a tensor of axes or the like, as plain numbers, or None while they are unknown."""
+        listed = self.extents()
+        return listed and list(map(int, listed))
+
+    def extents(self) -> list[int] | None:
+        """Like `integers`, for a tensor of shapes, bounds or paddings, whose elements may stay expressions."""
         if not self.dtype.is_integer:
             raise GraphError(f"expected a tensor of integers, not {self.info}")
-        return None if self.value is None else list(self.value.ravel().tolist())
+        known = self.formulas if self.value is None else self.value
+        return None if known is None else list(known.ravel().tolist())
 
 
 @dataclass(frozen=True)

@@ -126,6 +126,10 @@ class InputSlot:
         """The array, if a constant feeds this slot."""
         return None if self.source is None else self.source.value
 
+    @property
+    def formulas(self) -> Array | None:
+        return None if self.source is None else self.source.formulas
+
     def sole_producer(self, kind: type[D]) -> Layer[D] | None:
         """The layer that feeds this slot, if it is of that kind and nothing else reads the value."""
         if self.source is None or self.source.use_count != 1 or not isinstance(self.source.layer.descriptor, kind):
@@ -214,7 +218,7 @@ class Layer(HasOrigins, Generic[D]):
     @property
     def parameters(self) -> dict[str, Any]:
         """The descriptor's fields and the constant inputs, by name."""
-        return vars(self.descriptor) | {slot.name: slot.value for slot in self.inputs if slot.value is not None}
+        return vars(self.descriptor) | {slot.name: slot.formulas for slot in self.inputs if slot.formulas is not None}
 
     @property
     def is_connected(self) -> bool:
@@ -223,7 +227,8 @@ class Layer(HasOrigins, Generic[D]):
     def operands(self) -> list[Operand | None]:
         """What inference sees of each input; None for an optional one that is left out."""
         return [
-            None if slot.optional and slot.source is None else Operand(slot.info, slot.value) for slot in self.inputs
+            None if slot.optional and slot.source is None else Operand(slot.info, slot.value, slot.formulas)
+            for slot in self.inputs
         ]
 
     def result_types(self, operands: Sequence[Operand | None]) -> list[TensorInfo]:
@@ -243,9 +248,14 @@ class Layer(HasOrigins, Generic[D]):
         """Importing, folding, compiling and running on CpuRef all infer a result before they make it."""
         for info in types:
             check_tensor(info, self)
+        check_limit("operations", self.operations(operands, types), self)
+
+    def operations(self, operands: Sequence[Operand | None], types: Sequence[TensorInfo]) -> int:
+        """The descriptor's count, or 0 while a shape is unknown."""
         is_costly = type(self.descriptor).operations is not Descriptor.operations
-        if is_costly and types[0].is_static and all(each is None or each.info.is_static for each in operands):
-            check_limit("operations", self.descriptor.operations(types[0], *operands), self)
+        if is_costly and types[0].is_known and all(each is None or each.info.is_known for each in operands):
+            return self.descriptor.operations(types[0], *operands)
+        return 0
 
     def _stated_type(self, index: int, stated: TensorInfo, inferred: TensorInfo) -> TensorInfo:
         if self.descriptor.opaque:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from armnn_py.errors import ArgumentError, LimitError
+from armnn_py.graph.symbols import example
 from armnn_py.graph.tensor import TensorInfo
 
 
@@ -62,7 +63,8 @@ _MEASURES = {
 
 
 def check_limit(name: str, amount: int, subject: object) -> None:
-    if amount > (limit := getattr(limits, name)):
+    """An expression is checked for the call at hand. Other calls are held against the network's `demands`."""
+    if example(amount) > (limit := getattr(limits, name)):
         raise LimitError(f"{subject} {_MEASURES[name].format(amount)}, but ann.limits.{name} is {limit:,}")
 
 
@@ -71,9 +73,8 @@ def check_tensor(info: TensorInfo, owner: object) -> None:
     shape = info.shape or ()
     if len(shape) > limits.rank:
         check_limit("rank", len(shape), f"{owner}: a tensor")
-    if (
-        size := math.prod([each for each in shape if each not in (None, 0)]) * info.dtype.numpy.itemsize
-    ) > limits.tensor_bytes:
+    size = math.prod([example(extent) or 1 for extent in shape if extent is not None]) * info.dtype.numpy.itemsize
+    if size > limits.tensor_bytes:
         check_limit("tensor_bytes", size, f"{owner}: a tensor of type {info}")
 
 

@@ -17,8 +17,9 @@ from armnn_py.graph.limits import check_limit
 from armnn_py.graph.provenance import Origin
 from armnn_py.graph.sparsity import Sparsity
 from armnn_py.graph.statements import handed_on
+from armnn_py.graph.symbols import is_symbolic
 from armnn_py.graph.tensor import Array, DataType, Quantization, TensorInfo
-from armnn_py.graph.terminals import Binding, Constant, Input, Output, State, StateUpdate
+from armnn_py.graph.terminals import Binding, Constant, Input, Output, State, StateUpdate, SymbolicConstant
 from armnn_py.graph.text import format_layers
 
 if TYPE_CHECKING:
@@ -166,6 +167,9 @@ class INetwork:
 
         With `sparsity`, `value` holds the encoded values and `info` the dense shape.
         """
+        if (formulas := _formulas(value)) is not None:
+            info = TensorInfo(formulas.shape, DataType.INT64 if info is None else info.dtype)
+            return self.add(SymbolicConstant(info, tuple(formulas.flat)), name=name).output
         array = _constant_array(value, info)
         if info is None:
             info = TensorInfo(array.shape, DataType.of(array.dtype), quantization)
@@ -342,6 +346,14 @@ def _state_types(layer: Layer[Any], output: TensorInfo | Sequence[TensorInfo | N
         raise GraphError(f"{layer} has {len(layer.outputs)} outputs, but {len(stated)} types were stated")
     for result, info in zip(layer.outputs, stated, strict=True):
         result.stated = info
+
+
+def _formulas(value: Any) -> Array | None:
+    """`value` as an array of objects, if a rewrite has put an expression into it."""
+    if isinstance(value, np.ndarray):
+        return value if value.dtype == object and any(map(is_symbolic, value.flat)) else None
+    listed = value if isinstance(value, list | tuple) else [value]
+    return np.array(value, object) if any(map(is_symbolic, listed)) else None
 
 
 def _constant_array(value: npt.ArrayLike, info: TensorInfo | None) -> Array:

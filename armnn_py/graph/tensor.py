@@ -14,7 +14,7 @@ import numpy.typing as npt
 
 from armnn_py.errors import GraphError
 from armnn_py.forking import cached_property
-from armnn_py.graph.symbols import is_symbolic
+from armnn_py.graph.symbols import equal, is_symbolic
 
 Array: TypeAlias = npt.NDArray[Any]
 Extents: TypeAlias = tuple[int | None, ...]
@@ -153,7 +153,7 @@ class TensorInfo:
         axis, count = quantization.axis, len(quantization.scales)
         if axis is None or self.shape is None:
             return
-        if not -len(self.shape) <= axis < len(self.shape) or self.shape[axis] not in (None, count):
+        if not (-len(self.shape) <= axis < len(self.shape) and can_be(self.shape[axis], count)):
             raise GraphError(f"{count} scales on axis {axis} do not fit shape {format_shape(self.shape)}")
 
     @property
@@ -219,6 +219,11 @@ class TensorInfo:
 
     def __str__(self) -> str:
         return f"{self.dtype.value}{format_shape(self.shape)}" + (f"({self.quantization})" if self.quantization else "")
+
+
+def can_be(extent: int | None, number: int) -> bool:
+    """Whether the extent is that number, or unknown."""
+    return extent is None or equal(extent, number)
 
 
 def round_half_away(values: Array) -> Array:

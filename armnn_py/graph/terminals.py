@@ -85,6 +85,7 @@ class SymbolicConstant(Descriptor):
     info: TensorInfo
     elements: tuple[int, ...]
     """Numbers and expressions, in row-major order."""
+    computes = False
 
     def infer(self) -> Sequence[TensorInfo]:
         return [self.info]

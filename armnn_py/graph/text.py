@@ -12,7 +12,7 @@ from typing import Any
 from armnn_py.errors import GraphError
 from armnn_py.graph.descriptor import Descriptor
 from armnn_py.graph.layer import Layer, OutputSlot, topological_order
-from armnn_py.graph.terminals import Constant
+from armnn_py.graph.terminals import Constant, SymbolicConstant
 
 _INLINE_ELEMENTS = 8
 
@@ -32,6 +32,8 @@ def format_descriptor(descriptor: Descriptor) -> str:
     if isinstance(descriptor, Constant):
         shown = [str(descriptor.value.tolist())] if descriptor.value.size <= _INLINE_ELEMENTS else []
         shown += ["sparse"] if descriptor.sparsity else []
+    elif isinstance(descriptor, SymbolicConstant):
+        shown = [str(list(descriptor.elements))]
     else:
         values = ((field, getattr(descriptor, field.name)) for field in fields(descriptor))
         shown = [

@@ -52,7 +52,7 @@ class AlongAxes(AnyAxisOrder):
 
     def axes(self, parameters: Parameters, rank: int) -> list[int]:
         """Counted from the front. An input that is left out stands for all."""
-        return [axis % rank for axis in np.ravel(parameters.get(self.name, range(rank))).tolist()]
+        return [axis % rank for axis in map(int, np.ravel(parameters.get(self.name, range(rank))))]
 
     def reordered(self, parameters: Parameters, shape: tuple[int, ...], order: Order) -> Parameters:
         if self.name not in parameters:
@@ -69,7 +69,7 @@ class PerAxis(AnyAxisOrder):
     names: tuple[str, ...]
 
     def reordered(self, parameters: Parameters, shape: tuple[int, ...], order: Order) -> Parameters:
-        rows = {name: parameters[name].astype(np.int64).reshape(len(order), -1) for name in self.names}
+        rows = {name: parameters[name].reshape(len(order), -1) for name in self.names}
         return {name: each[list(order)].reshape(parameters[name].shape) for name, each in rows.items()}
 
 

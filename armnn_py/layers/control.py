@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from armnn_py.errors import GraphError
 from armnn_py.forking import cached_property
 from armnn_py.graph import Descriptor, INetwork, Operand, OutputSlot, Shape, State, TensorInfo
-from armnn_py.layers.shapes import product, require, unknown
+from armnn_py.layers.shapes import is_single, require, unknown
 
 _REMEMBERED = 64
 
@@ -22,6 +22,12 @@ def either(a: TensorInfo, b: TensorInfo) -> TensorInfo:
     if a.shape is None or b.shape is None or len(a.shape) != len(b.shape):
         return a.with_shape(None)
     return a.with_shape([x if x == y else None for x, y in zip(a.shape, b.shape, strict=True)])
+
+
+def argument_slots(network: INetwork) -> list[OutputSlot]:
+    """What a run is given: the inputs, and then the states by key."""
+    states = sorted(network.layers_of(State), key=lambda layer: layer.descriptor.key)
+    return [layer.output for layer in network.inputs] + [layer.output for layer in states]
 
 
 def result_slots(network: INetwork) -> list[OutputSlot]:
@@ -87,7 +93,7 @@ class If(ControlFlow):
         return len(self.then_branch.outputs)
 
     def infer(self, condition: Operand, *values: Operand) -> Sequence[TensorInfo]:
-        require(product(condition.shape) in (1, None), f"the condition must be one element, not {condition.info}")
+        require(is_single(condition.shape), f"the condition must be one element, not {condition.info}")
         require(len(self.else_branch.outputs) == self.output_count, "the branches differ in their number of results")
         then, otherwise = (self._results(branch, [value.info for value in values]) for branch in self.children)
         merged = list(map(either, then, otherwise))
@@ -116,7 +122,7 @@ class While(ControlFlow):
         while (widened := list(map(either, types, self._results(self.body, types)))) != types:
             types = widened
         verdicts = self._results(self.condition, types)
-        require([product(info.shape) for info in verdicts] in ([1], [None]), "the condition must give one element")
+        require(len(verdicts) == 1 and is_single(verdicts[0].shape), "the condition must give one element")
         return types
 
 

@@ -14,6 +14,7 @@ from typing import Any, cast
 import numpy as np
 
 from armnn_py.graph import Descriptor, Extents, Operand, Shape, TensorInfo
+from armnn_py.graph.tensor import can_be
 from armnn_py.graph.traits import HasLayout, HasWeights, MatrixProduct, ReadsWindows, Trait
 from armnn_py.layers.elementwise import Clamping
 from armnn_py.layers.shapes import agree, broadcast, divide, of_rank, product, require
@@ -80,7 +81,7 @@ class DepthwiseConvolution2d(Sliding, Weighted):
     def infer_shape(self, x: Operand, weights: Operand, bias: Operand | None = None) -> Shape:
         batch, spatial, channels = self.layout.split(of_rank(x, 4, "input"))
         one, *sizes, filters = of_rank(weights, 4, "weights")
-        require(one in (1, None), f"depthwise weights are [1, H, W, channels], not {weights.info}")
+        require(can_be(one, 1), f"depthwise weights are [1, H, W, channels], not {weights.info}")
         divide(filters, channels, "the weights' channels do not fit the input's")
         _check_bias(bias, filters)
         return self.layout.join(batch, self.slide(spatial, tuple(sizes)), filters)
@@ -127,7 +128,7 @@ class TransposeConvolution2d(Sliding, Weighted):
         if output_shape is None:
             grown = tuple(self._grow(axis, *pair) for axis, pair in enumerate(zip(spatial, sizes, strict=True)))
         else:
-            stated = output_shape.integers()
+            stated = output_shape.extents()
             require(stated is None or len(stated) == 4, f"the output shape must have 4 extents, not {stated}")
             grown = (None, None) if stated is None else self.layout.split(stated)[1]
         require(all(extent is None or extent > 0 for extent in grown), f"the output would have extents {grown}")
@@ -166,7 +167,7 @@ class FullyConnected(Weighted):
         return (*x.shape[:-1], units)
 
     def operations(self, result: TensorInfo, *operands: Any) -> int:
-        return int(result.size * operands[1].shape[1])
+        return result.size * cast(int, operands[1].shape[1])
 
 
 @dataclass(frozen=True)
@@ -190,4 +191,4 @@ class BatchMatMul(Product):
         return (*(broadcast(a.shape[:-2], b.shape[:-2]) or ()), rows, columns)
 
     def operations(self, result: TensorInfo, *operands: Any) -> int:
-        return int(result.size * operands[0].shape[-2 if self.transpose_a else -1])
+        return result.size * cast(int, operands[0].shape[-2 if self.transpose_a else -1])

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from armnn_py.graph import Descriptor, Operand, Shape, TensorInfo
-from armnn_py.layers.shapes import agree, broadcast, product, require
+from armnn_py.layers.shapes import agree, broadcast, has_elements, require
 
 
 def _check_predicate(predicate: Operand) -> None:
-    require(product(predicate.shape) != 0, "the predicate cannot be empty")
+    require(has_elements(predicate.shape), "the predicate cannot be empty")
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from armnn_py.graph import DataType, Descriptor, Operand, TensorInfo
+from armnn_py.graph.tensor import can_be
 from armnn_py.graph.traits import Indices
-from armnn_py.layers.shapes import agree, of_rank, product, require
+from armnn_py.layers.shapes import agree, is_single, of_rank, require
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class NonMaxSuppression(Descriptor):
         agree(images, scored_images, "the numbers of images")
         agree(count, scored, "the numbers of boxes and of scores")
         for setting in filter(None, (limit, iou_threshold, score_threshold, sigma)):
-            require(product(setting.shape) in (1, None), f"a limit or threshold is one number, not {setting.info}")
+            require(is_single(setting.shape), f"a limit or threshold is one number, not {setting.info}")
         return [TensorInfo((None, 3), self.dtype), scores.info.with_shape((None,))]
 
 
@@ -87,8 +88,9 @@ class DetectionPostProcess(Descriptor):
         images, count, length = of_rank(encodings, 3, "encodings")
         scored_images, scored, columns = of_rank(scores, 3, "scores")
         anchored, anchor_length = of_rank(anchors, 2, "anchors")
-        require((length is None or length >= 4) and anchor_length in (4, None), "a box needs four coordinates")
-        require(columns in (self.classes, self.classes + 1, None), f"{scores.info} do not score {self.classes} classes")
+        require((length is None or length >= 4) and can_be(anchor_length, 4), "a box needs four coordinates")
+        scores_all = columns is None or self.classes <= columns <= self.classes + 1
+        require(scores_all, f"{scores.info} do not score {self.classes} classes")
         agree(agree(count, scored, "the numbers of boxes and of scores"), anchored, "the numbers of boxes and anchors")
         images = agree(images, scored_images, "the numbers of images")
         listed = TensorInfo((images, self.rows))

@@ -68,7 +68,7 @@ class GatherNd(Gathering):
         require(self.batch_dims + depth <= len(x.shape), f"{depth} coordinates do not fit {x.info}")
         for pair in zip(x.shape[: self.batch_dims], indices.shape, strict=False):
             agree(*pair, "the batch extents")
-        return indices.shape[:-1] + x.shape[self.batch_dims + depth :]
+        return indices.shape[:-1] + x.shape[self.batch_dims + int(depth) :]
 
 
 class ScatterFunction(Enum):

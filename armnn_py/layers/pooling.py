@@ -10,7 +10,7 @@ from typing import Any
 from armnn_py.graph import Descriptor, Extents, Operand, Shape, TensorInfo
 from armnn_py.graph.traits import HasLayout, KeepsOrder, PicksByValue, ReadsWindows, Trait
 from armnn_py.layers.elementwise import Clamping
-from armnn_py.layers.shapes import of_rank, require
+from armnn_py.layers.shapes import has_elements, of_rank, require
 from armnn_py.layers.windows import DataLayout, Sliding, Window
 
 
@@ -95,7 +95,8 @@ class Resize(Descriptor):
 
     def infer_shape(self, x: Operand, size: Operand) -> Shape:
         batch, spatial, channels = self.layout.split(of_rank(x, 4, "input"))
-        target = size.integers()
-        require(0 not in spatial, "an empty image cannot be resized")
-        require(target is None or (len(target) == 2 and min(target) > 0), f"{target} is not a height and a width")
+        target = size.extents()
+        require(has_elements(spatial), "an empty image cannot be resized")
+        fits = target is None or (len(target) == 2 and has_elements(tuple(target)))
+        require(fits, f"{target} is not a height and a width")
         return self.layout.join(batch, target or (None, None), channels)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from armnn_py.graph import DataType, Descriptor, Operand, TensorInfo
-from armnn_py.layers.shapes import of_rank, one_integer, require
+from armnn_py.graph.tensor import can_be
+from armnn_py.layers.shapes import of_rank, one_extent, require
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class RandomBits(Descriptor):
     output_count = 2
 
     def infer(self, state: Operand, count: Operand) -> Sequence[TensorInfo]:
-        lengths = (2, None) if self.threefry else (2, 3, None)
-        fits = state.dtype is DataType.UINT64 and of_rank(state, 1, "state")[0] in lengths
+        lengths = (2,) if self.threefry else (2, 3)
+        fits = state.dtype is DataType.UINT64 and any(can_be(of_rank(state, 1, "state")[0], n) for n in lengths)
         require(fits, f"{state.info} is not a state of this generator")
-        return [state.info.with_shape(state.shape), TensorInfo((one_integer(count, "the count"),), DataType.UINT32)]
+        return [state.info.with_shape(state.shape), TensorInfo((one_extent(count, "the count"),), DataType.UINT32)]

@@ -8,7 +8,7 @@ from enum import Enum, auto
 
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo
 from armnn_py.graph.traits import AlongAxes, Indices, Magnifies, OnRealValues, Trait
-from armnn_py.layers.shapes import check_axis, check_indexable, one_integer, require, unknown
+from armnn_py.layers.shapes import check_axis, check_indexable, has_elements, one_integer, require, unknown
 
 
 class ReduceOperation(Enum):
@@ -68,6 +68,6 @@ class ArgMinMax(Descriptor):
         if x.shape is None or along is None:
             return [TensorInfo(unknown(x.rank and x.rank - 1), self.dtype)]
         searched = check_axis(along, x.rank)
-        require(x.shape[searched] != 0, "an empty axis has no extreme")
+        require(has_elements((x.shape[searched],)), "an empty axis has no extreme")
         check_indexable(x.shape[searched], self.dtype)
         return [TensorInfo(x.shape[:searched] + x.shape[searched + 1 :], self.dtype)]

@@ -7,8 +7,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo, format_shape
+from armnn_py.graph.symbols import equal
+from armnn_py.graph.tensor import can_be
 from armnn_py.graph.traits import HasLayout, Indices, MovesData, OwnType, ReadsBits
-from armnn_py.layers.shapes import check_axis, divide, of_rank, product, require, shape_from, total, unknown
+from armnn_py.layers.shapes import (
+    check_axis,
+    divide,
+    of_rank,
+    product,
+    require,
+    shape_from,
+    total,
+    unknown,
+    with_plain_negatives,
+)
 from armnn_py.layers.windows import DataLayout
 
 
@@ -27,20 +39,25 @@ class Reshape(Reshaping):
     """Whether an entry of 0 stands for the input's extent on that axis, as in ONNX."""
 
     def infer_shape(self, x: Operand, shape: Operand) -> Shape:
-        target = shape.integers()
+        target = shape.extents()
         if target is None:
             return shape_from(shape)
         misfit = f"{format_shape(x.shape)} cannot be reshaped to {target}"
-        require(min(target, default=0) >= -1 and target.count(-1) <= 1, misfit)
-        extents: list[int | None] = list(target)
-        for axis in (axis for axis, extent in enumerate(target) if extent == 0 and self.copy_zeros):
-            extents[axis] = None if x.shape is None else x.shape[check_axis(axis, x.rank)]
-        size, stated = product(x.shape), product(extent for extent in extents if extent != -1)
+        target = with_plain_negatives(target)
+        require(all(extent >= -1 for extent in target) and target.count(-1) <= 1, misfit)
+        extents = [self._extent(x, axis, entry) for axis, entry in enumerate(target)]
+        size, stated = product(x.shape), product(each for each in extents if each != -1)
         if -1 in target:
             extents[target.index(-1)] = divide(size, stated, misfit)
         else:
-            require(None in (size, stated) or size == stated, misfit)
+            require(stated is None or can_be(size, stated), misfit)
         return tuple(extents)
+
+    def _extent(self, x: Operand, axis: int, entry: int) -> int | None:
+        # Where the entry is the input's extent anyway, it does not matter whether it comes to 0.
+        if not self.copy_zeros or (x.shape or ())[axis : axis + 1] == (entry,) or not equal(entry, 0):
+            return entry
+        return None if x.shape is None else x.shape[check_axis(axis, x.rank)]
 
 
 @dataclass(frozen=True)
@@ -63,12 +80,12 @@ class Squeeze(Reshaping):
 
     def infer_shape(self, x: Operand, axes: Operand | None = None) -> Shape:
         if axes is None:
-            return tuple(extent for extent in x.info.static_shape if extent != 1) if x.info.is_static else None
+            return tuple(each for each in x.info.static_shape if not equal(each, 1)) if x.info.is_known else None
         listed = axes.integers()
         if x.shape is None or listed is None:
             return None
         dropped = {check_axis(axis, x.rank) for axis in listed}
-        require(all(x.shape[axis] in (1, None) for axis in dropped), f"axes {listed} of {x.info} are not all 1")
+        require(all(can_be(x.shape[axis], 1) for axis in dropped), f"axes {listed} of {x.info} are not all 1")
         return tuple(extent for axis, extent in enumerate(x.shape) if axis not in dropped)
 
 
@@ -131,11 +148,12 @@ class DepthToSpace(Descriptor):
 
 def _blocks(x: Operand, block_shape: Operand, margins: Operand) -> list[tuple[int, int]] | None:
     """The block size and the summed margins of each blocked axis, once they and the input's rank are known."""
-    sizes, amounts = block_shape.integers(), margins.integers()
+    sizes, amounts = block_shape.integers(), margins.extents()
     if x.rank is None or sizes is None or amounts is None:
         return None
     require(len(sizes) < x.rank and min(sizes, default=1) > 0, f"block shape {sizes} does not fit {x.info}")
-    require(len(amounts) == 2 * len(sizes) and min(amounts, default=0) >= 0, f"{amounts} do not fit blocks {sizes}")
+    fits = len(amounts) == 2 * len(sizes) and all(amount >= 0 for amount in amounts)
+    require(fits, f"{amounts} do not fit blocks {sizes}")
     return [(size, sum(amounts[2 * axis : 2 * axis + 2])) for axis, size in enumerate(sizes)]
 
 
@@ -184,7 +202,7 @@ class Bitcast(Descriptor):
         if shape is not None and before > after:
             shape = (*shape, before // after)
         elif shape is not None and before < after:
-            fits = shape and shape[-1] in (after // before, None)
+            fits = shape and can_be(shape[-1], after // before)
             require(fits, f"the last axis of {x.info} does not make one {self.dtype.value}")
             shape = shape[:-1]
         return [TensorInfo(shape, self.dtype)]

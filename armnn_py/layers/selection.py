@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from armnn_py.graph import DataType, Descriptor, Operand, TensorInfo
 from armnn_py.graph.traits import Indices
-from armnn_py.layers.shapes import check_axis, check_indexable, one_integer, require, with_extent
+from armnn_py.layers.shapes import check_axis, check_indexable, one_extent, require, with_extent
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class TopK(Descriptor):
     output_count = 2
 
     def infer(self, x: Operand, k: Operand) -> Sequence[TensorInfo]:
-        count, shape = one_integer(k, "k"), x.shape
+        count, shape = one_extent(k, "k"), x.shape
         if shape is not None:
             extent = shape[check_axis(self.axis, x.rank)]
             fits = count is None or (count >= 0 and (extent is None or count <= extent))

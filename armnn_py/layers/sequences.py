@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo
-from armnn_py.layers.shapes import check_axis, one_integer, product, require, with_extent
+from armnn_py.layers.shapes import check_axis, is_single, one_extent, one_integer, require, with_extent
 
 
 @dataclass(frozen=True)
@@ -16,17 +16,25 @@ class Range(Descriptor):
 
     def infer_shape(self, start: Operand, limit: Operand, step: Operand) -> Shape:
         for bound in (start, limit, step):
-            require(product(bound.shape) in (1, None), f"the bounds and the step are single numbers, not {bound.info}")
+            require(is_single(bound.shape), f"the bounds and the step are single numbers, not {bound.info}")
+        if all(bound.dtype.is_integer for bound in (start, limit, step)):
+            return (self._count(start.extents(), limit.extents(), step.integers()),)
         if start.value is None or limit.value is None or step.value is None:
             return (None,)
         first, end, stride = (value.reshape(()) for value in (start.value, limit.value, step.value))
         require(stride != 0, "the step cannot be 0")
-        if all(bound.dtype.is_integer for bound in (start, limit, step)):
-            return (max(0, -((int(first) - int(end)) // int(stride))),)
         # In the operands' own precision, which decides whether a last element is just inside the limit.
         count = (end - first) / stride
         require(math.isfinite(count), f"the range from {first} to {end} by {stride} has no end")
         return (max(0, math.ceil(count)),)
+
+    @staticmethod
+    def _count(start: list[int] | None, limit: list[int] | None, step: list[int] | None) -> int | None:
+        if start is None or limit is None or step is None:
+            return None
+        require(step[0] != 0, "the step cannot be 0")
+        count = -((start[0] - limit[0]) // step[0])
+        return count if count >= 0 else 0
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ class FourierTransform(Descriptor):
     onesided: bool = False
 
     def infer(self, x: Operand, length: Operand) -> Sequence[TensorInfo]:
-        extent = one_integer(length, "the length")
+        extent = one_extent(length, "the length")
         require(extent is None or extent > 0, f"the length must be positive, not {extent}")
         if self.onesided and not self.inverse:
             require(x.dtype.numpy.kind != "c", "a one-sided transform takes real numbers")

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import reduce
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from armnn_py.graph import Descriptor, Extents, Operand, Shape, TensorInfo
+from armnn_py.graph.symbols import equal
 from armnn_py.graph.traits import (
     AlongAxes,
     AnyAxisOrder,
@@ -27,6 +28,7 @@ from armnn_py.layers.shapes import (
     broadcast,
     check_axis,
     divide,
+    is_single,
     of_rank,
     product,
     require,
@@ -34,6 +36,7 @@ from armnn_py.layers.shapes import (
     total,
     unknown,
     with_extent,
+    with_plain_negatives,
 )
 
 
@@ -106,12 +109,13 @@ class Split(Descriptor):
     def _extents(self, whole: int | None, sizes: Operand | None) -> Sequence[int | None]:
         if sizes is None:
             return [divide(whole, self.count, "the axis does not split evenly")] * self.count
-        if (stated := sizes.integers()) is None:
+        if (stated := sizes.extents()) is None:
             return [None] * self.count
         misfit = f"an extent of {whole} does not split into {self.count} parts of {stated}"
-        require(len(stated) == self.count and min(stated) >= -1 and stated.count(-1) <= 1, misfit)
+        stated = with_plain_negatives(stated)
+        require(len(stated) == self.count and all(size >= -1 for size in stated) and stated.count(-1) <= 1, misfit)
         rest = total([whole, -sum(size for size in stated if size >= 0)])
-        require(rest is None or rest == 0 or (rest > 0 and -1 in stated), misfit)
+        require(rest is None or (rest >= 0 if -1 in stated else equal(rest, 0)), misfit)
         return [rest if size == -1 else size for size in stated]
 
 
@@ -122,31 +126,63 @@ class Slice(Descriptor):
     traits = MovesData(), PerAxis(("begin", "size")), KeepsOrder(), Collects()
 
     def infer_shape(self, x: Operand, begin: Operand, size: Operand) -> Shape:
-        starts, sizes = begin.integers(), size.integers()
+        starts, sizes = begin.extents(), size.extents()
         if sizes is None:
             return unknown(x.rank)
         require(starts is None or len(starts) == len(sizes), f"begin {starts} and size {sizes} differ in length")
-        result = []
-        for axis, (extent, length) in enumerate(zip(of_rank(x, len(sizes), "input"), sizes, strict=True)):
+        extents, result = of_rank(x, len(sizes), "input"), []
+        for axis, (extent, length) in enumerate(zip(extents, with_plain_negatives(sizes), strict=True)):
             room = None if starts is None else total([extent, -starts[axis]])
-            inside = length >= -1 and (starts is None or starts[axis] >= 0) and (room is None or room >= max(length, 0))
-            require(inside, f"a box of {sizes} at {starts} leaves {x.info}")
+            fits = room is None or room >= (0 if length == -1 else length)
+            require(
+                length >= -1 and (starts is None or starts[axis] >= 0) and fits,
+                f"a box of {sizes} at {starts} leaves {x.info}",
+            )
             result.append(room if length == -1 else length)
         return tuple(result)
+
+
+class Span(NamedTuple):
+    """The elements that a slice takes from an axis."""
+
+    start: int
+    length: int
+    step: int
+
+    @classmethod
+    def of(cls, entry: slice, extent: int) -> Span:
+        """As `range(extent)[entry]`. Bounds are clamped by comparing, so that `[:n]` is plainly n long."""
+        step = 1 if entry.step is None else int(entry.step)
+        low, high = (0, extent) if step > 0 else (-1, extent - 1)
+
+        def clamped(bound: int | None, default: int) -> int:
+            if bound is None:
+                return default
+            if bound < 0:
+                return bound + extent if bound + extent >= low else low
+            return bound if bound <= high else high
+
+        first, last = (low, high) if step > 0 else (high, low)
+        start, stop = clamped(entry.start, first), clamped(entry.stop, last)
+        distance = stop - start if step > 0 else start - stop
+        return cls(start, -(-distance // abs(step)) if distance >= 0 else 0, step)
 
 
 class _RangePerAxis(AnyAxisOrder):
     def reordered(self, parameters: Parameters, shape: tuple[int, ...], order: Order) -> Parameters:
         masks = StridedSlice(parameters["begin_mask"], parameters["end_mask"], parameters["ellipsis_mask"])
         index = masks.index(len(shape), *(parameters[name].ravel().tolist() for name in ("begin", "end", "strides")))
-        ranges = [range(shape[axis])[cast(slice, index[axis])] for axis in order]
+        spans = [Span.of(cast(slice, index[axis]), shape[axis]) for axis in order]
+        # An empty span may start at -1, which as an index would mean the last element.
+        spans = [Span(0, 0, 1) if span.length == 0 else span for span in spans]
+        stops = [start + length * step for start, length, step in spans]
         return {
-            "begin": np.array([each.start for each in ranges]),
-            "end": np.array([each.stop for each in ranges]),
-            "strides": np.array([each.step for each in ranges]),
+            "begin": np.array([span.start for span in spans]),
+            "end": np.array(stops),
+            "strides": np.array([span.step for span in spans]),
             "begin_mask": 0,
-            # A reversed range that includes element 0 stops at -1, which as an index would mean the last element.
-            "end_mask": sum(1 << axis for axis, each in enumerate(ranges) if each.stop < 0),
+            # So would the stop of a reversed span that includes element 0.
+            "end_mask": sum(1 << axis for axis, stop in enumerate(stops) if stop < 0),
             "ellipsis_mask": 0,
         }
 
@@ -190,17 +226,17 @@ class StridedSlice(Descriptor):
         return (*entries[:at], *[slice(None)] * unmentioned, *entries[at:])
 
     def infer_shape(self, x: Operand, begin: Operand, end: Operand, strides: Operand) -> Shape:
-        starts, stops, steps = begin.integers(), end.integers(), strides.integers()
+        starts, stops, steps = begin.extents(), end.extents(), strides.integers()
         if x.shape is None or starts is None or stops is None or steps is None:
             return None if self.new_axis_mask or self.shrink_axis_mask else unknown(x.rank)
         result: list[int | None] = []
         extents = iter(x.shape)
         for entry in self.index(len(x.shape), starts, stops, steps):
             extent = 1 if entry is None else next(extents)
-            if isinstance(entry, int):
+            if entry is not None and not isinstance(entry, slice):
                 require(extent is None or -extent <= entry < extent, f"index {entry} is outside an extent of {extent}")
             else:
-                result.append(extent if entry is None or extent is None else len(range(extent)[entry]))
+                result.append(extent if entry is None or extent is None else Span.of(entry, extent).length)
         return tuple(result)
 
 
@@ -222,11 +258,12 @@ class Pad(Descriptor):
     traits = MovesData(fills=True), PerAxis(("paddings",)), KeepsOrder(), Collects()
 
     def infer_shape(self, x: Operand, paddings: Operand, value: Operand | None = None) -> Shape:
-        require(value is None or product(value.shape) in (1, None), "the fill value must be one element")
-        amounts = paddings.integers()
+        require(value is None or is_single(value.shape), "the fill value must be one element")
+        amounts = paddings.extents()
         if amounts is None:
             return unknown(x.rank)
-        require(len(amounts) % 2 == 0 and min(amounts, default=0) >= 0, f"{amounts} are not pairs of paddings")
+        fits = len(amounts) % 2 == 0 and all(amount >= 0 for amount in amounts)
+        require(fits, f"{amounts} are not pairs of paddings")
         extents = of_rank(x, len(amounts) // 2, "input")
         return tuple(total([extent, *amounts[2 * axis : 2 * axis + 2]]) for axis, extent in enumerate(extents))
 
@@ -238,7 +275,7 @@ class Tile(Descriptor):
     traits = MovesData(), PerAxis(("multiples",)), KeepsOrder()
 
     def infer_shape(self, x: Operand, multiples: Operand) -> Shape:
-        counts = multiples.integers()
+        counts = multiples.extents()
         if counts is None:
             return unknown(x.rank)
         return tuple(map(product, zip(of_rank(x, len(counts), "input"), counts, strict=True)))

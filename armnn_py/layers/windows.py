@@ -6,10 +6,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeAlias, TypeVar, cast
 
 from armnn_py.errors import GraphError
 from armnn_py.graph import Descriptor, Extents, Layer, TensorInfo
+from armnn_py.graph.symbols import is_symbolic, maximum, minimum
 from armnn_py.graph.traits import HasLayout
 from armnn_py.layers.shapes import require
 
@@ -70,15 +71,21 @@ class Window:
         if not self.ceil_mode:
             return room // self.stride + 1
         # A last position that would start past the input does not count.
-        return min(-(-room // self.stride) + 1, -(-(self.before + self.extent) // self.stride))
+        return minimum(-(-room // self.stride) + 1, -(-(self.before + self.extent) // self.stride))
 
     @property
     def overhang(self) -> int:
-        """How far the last position reaches past the input."""
-        return max(0, (self.positions - 1) * self.stride + self.reach - self.before - self.extent)
+        """How far the last position reaches past the input. If that varies with the call, the most that it can."""
+        beyond = (self.positions - 1) * self.stride + self.reach - self.before - self.extent
+        if not is_symbolic(beyond):
+            return max(0, beyond)
+        # Only SAME padding varies, and it puts at most half of a window after the input.
+        return (self.reach // 2 if is_symbolic(self.after) else self.after) + (self.stride - 1) * self.ceil_mode
 
     def trimmed(self) -> Window:
         """The same positions, without the first and last taps if those see only padding from every one of them."""
+        if is_symbolic(self.extent):
+            return self
         travel = (self.positions - 1) * self.stride
         first = min(max(0, -(-(self.before - travel) // self.dilation)), self.before // self.dilation, self.size - 1)
         last = max(first, min(self.size - 1, (self.before + self.extent - 1) // self.dilation))
@@ -128,7 +135,7 @@ class Sliding(Descriptor):
         stride, dilation = self.stride[axis], self.dilation[axis]
         if isinstance(self.padding, Padding):
             missing = (-(-extent // stride) - 1) * stride + (size - 1) * dilation + 1 - extent
-            both = 0 if self.padding is Padding.VALID else max(0, missing)
+            both = 0 if self.padding is Padding.VALID else maximum(0, missing)
             before = (both + (self.padding is Padding.SAME_LOWER)) // 2
             return Window(extent, size, stride, dilation, before, both - before)
         return Window(extent, size, stride, dilation, *self.padding[axis])
@@ -139,7 +146,7 @@ class Sliding(Descriptor):
     def operations(self, result: TensorInfo, *operands: Any) -> int:
         """Each pixel of the result meets all the weights."""
         batch, spatial, _ = self.layout.split(result.static_shape)
-        return int(batch * math.prod(spatial) * operands[1].info.size)
+        return batch * math.prod(spatial) * cast(int, operands[1].info.size)
 
     def slide(self, spatial: Extents, sizes: Extents) -> Extents:
         """The output's spatial extents."""

@@ -1,17 +1,18 @@
 """Rewrites a network, gives each layer to a backend, and cuts it into subgraphs."""
 
-from armnn_py.optimizer.optimized import ControlStage, OptimizedNetwork, PlacementRow, Stage, optimize, optimize_for
+from armnn_py.optimizer.open_network import OpenNetwork, optimize
+from armnn_py.optimizer.optimized import ControlStage, OptimizedNetwork, PlacementRow, Stage
 from armnn_py.optimizer.options import DEFAULT_BACKENDS, BackendChoice, OptimizerOptions, open_backends
 
 __all__ = [
     "DEFAULT_BACKENDS",
     "BackendChoice",
     "ControlStage",
+    "OpenNetwork",
     "OptimizedNetwork",
     "OptimizerOptions",
     "PlacementRow",
     "Stage",
     "open_backends",
     "optimize",
-    "optimize_for",
 ]

@@ -17,12 +17,13 @@ from armnn_py.layers.control import If, While, either, reshaped, result_types
 from armnn_py.optimizer.passes import run_passes
 from armnn_py.optimizer.passes.constants import fold_constants
 from armnn_py.optimizer.passes.inlining import inline, keeps_elements
+from armnn_py.optimizer.passes.shape_arithmetic import fold_shape_arithmetic
 from armnn_py.optimizer.passes.unrolling import count_rounds, unroll_loops
 
 
 def counted_loops(network: INetwork, disabled: Collection[str]) -> set[str]:
     """The names of the loops whose rounds no unknown extent changes. The others would unroll anew for each length."""
-    if unroll_loops.__name__ in disabled:
+    if unroll_loops.__name__ in disabled or not any(layer.descriptor.children for layer in network.layers):
         return set()
     specialize_control_flow(network := network.copy(), disabled)
     return {loop.name for loop in network.layers_of(While) if count_rounds(loop) is not None}
@@ -33,6 +34,7 @@ def specialize_control_flow(network: INetwork, disabled: Collection[str] = (), c
 
     The `counted` loops are unrolled, but none inside a child: an inner loop's rounds count towards the outer's limit.
     """
+    folds = [fold for fold in (fold_constants, fold_shape_arithmetic) if fold.__name__ not in disabled]
     pending = network.topological_order()[::-1]
     while pending:
         layer = pending.pop()
@@ -48,7 +50,7 @@ def specialize_control_flow(network: INetwork, disabled: Collection[str] = (), c
                 pending += reversed(unroll_loops(layer, rewrite=partial(run_passes, disabled=disabled)))
             continue
         layer.infer()
-        if fold_constants.__name__ not in disabled and layer.descriptor.computes and fold_constants(layer):
+        if layer.descriptor.computes and any(fold(layer) for fold in folds):
             network.remove(layer)
 
 
@@ -60,7 +62,7 @@ def _specialize_if(layer: Layer[If], disabled: Collection[str]) -> list[Layer[An
         branch = layer.descriptor.then_branch if condition.value.item() else layer.descriptor.else_branch
         if keeps_elements(branch, values, layer.outputs):
             return inline(layer, branch, values)
-    types, constants = [slot.info for slot in values], [slot.value for slot in values]
+    types, constants = [slot.info for slot in values], [slot.formulas for slot in values]
     then, otherwise = (_fitted(branch, types, constants, disabled) for branch in layer.descriptor.children)
     layer.descriptor = replace(layer.descriptor, then_branch=then, else_branch=otherwise)
     layer.infer()
@@ -73,7 +75,7 @@ def _specialize_while(layer: Layer[While], disabled: Collection[str]) -> None:
     unchanged = [
         sink.inputs[0].source is source.output for source, sink in zip(loop.body.inputs, loop.body.outputs, strict=True)
     ]
-    constants = [slot.value if same else None for slot, same in zip(values, unchanged, strict=True)]
+    constants = [slot.formulas if same else None for slot, same in zip(values, unchanged, strict=True)]
     types = [slot.info.with_shape(slot.info.shape) for slot in values]
     body = _fitted(loop.body, types, constants, disabled)
     while (widened := list(map(either, types, result_types(body)))) != types:

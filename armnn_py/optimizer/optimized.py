@@ -7,22 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from armnn_py.backends import Backend, Group, Subgraph
+from armnn_py.backends import Backend, Group, Refusal, Subgraph
 from armnn_py.backends.interface import Level
 from armnn_py.backends.memory import SharedArrays
-from armnn_py.errors import ArgumentError, GraphError
+from armnn_py.errors import ArgumentError
 from armnn_py.forking import cached_property, delays_forks
-from armnn_py.graph import Constant, INetwork, Layer, Origin, Shape, State, joined_name
+from armnn_py.graph import Constant, INetwork, Layer, Origin, SymbolicConstant, is_a, joined_name
 from armnn_py.graph.layer import name_parts
 from armnn_py.graph.limits import exhaustion_as_error
-from armnn_py.graph.network import checked_network
-from armnn_py.layers import Quantize
-from armnn_py.layers.control import reshaped
 from armnn_py.optimizer.assignment import assign
 from armnn_py.optimizer.borders import Border, Copy, plan_borders
-from armnn_py.optimizer.control_flow import counted_loops, specialize_control_flow
-from armnn_py.optimizer.footprint import check_memory
-from armnn_py.optimizer.options import BackendChoice, OptimizerOptions, open_backends
+from armnn_py.optimizer.footprint import Demand, checked_demands
+from armnn_py.optimizer.options import BackendChoice, OptimizerOptions
 from armnn_py.optimizer.partitioning import partition, producers_first, subgraph_of
 from armnn_py.optimizer.passes import run_passes
 from armnn_py.optimizer.pins import Pins
@@ -50,7 +46,9 @@ class Stage:
     @cached_property
     def groups(self) -> list[Group]:
         """The layers that run fused."""
-        return producers_first(self.backend.groups(self.subgraph))
+        groups = self.backend.groups(self.subgraph)
+        computing = (tuple(layer for layer in group if layer.descriptor.computes) for group in groups)
+        return producers_first(list(filter(None, computing)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +89,7 @@ class OptimizedNetwork:
         self._backends = backends
         self.buffer_handles = options.buffer_handles
         layers = [layer for layer in network.topological_order() if layer.descriptor.computes]
-        check_memory(network, layers)
+        self._demands = checked_demands(network, layers)
         self._assignments = assign(
             ((layer, pins.refusals(layer)) for layer in layers if not layer.descriptor.children), backends
         )
@@ -109,6 +107,11 @@ class OptimizedNetwork:
     def placement(self) -> list[PlacementRow]:
         """One row for each step that computes, in the order in which they run. If and While show their children's."""
         return [row for stage in self.stages for row in self._rows(stage)]
+
+    @property
+    def demands(self) -> list[Demand]:
+        """What depends on the symbols, and so has to be held against the limits when they get new values."""
+        return self._demands + [each for children in self._children.values() for x in children for each in x.demands]
 
     @property
     def uses_devices(self) -> bool:
@@ -158,11 +161,19 @@ class OptimizedNetwork:
     def _stages_of(self, layers: Sequence[Layer[Any]]) -> list[Stage | ControlStage]:
         assignments = self._assignments
         return [
-            Stage(assignments[run[0]].backend, subgraph_of({layer: assignments[layer].plan for layer in run}))
+            self._stage_of(run)
             if run[0] in assignments
             else ControlStage(subgraph_of({run[0]: None}), self._children[run[0]])
             for run in partition(layers, lambda layer: assignments[layer].backend if layer in assignments else layer)
         ]
+
+    def _stage_of(self, layers: Sequence[Layer[Any]]) -> Stage:
+        """A backend may work out the symbolic constants that it reads. Those that it declines are among its inputs."""
+        backend = self._assignments[layers[0]].backend
+        read = dict.fromkeys(source.layer for layer in layers for source in layer.sources if source is not None)
+        offers = {each: backend.plan(each) for each in read if is_a(each, SymbolicConstant)}
+        plans = {each: plan for each, plan in offers.items() if not isinstance(plan, Refusal)}
+        return Stage(backend, subgraph_of(plans | {layer: self._assignments[layer].plan for layer in layers}))
 
     @exhaustion_as_error("show the model")
     @delays_forks
@@ -202,62 +213,3 @@ class OptimizedNetwork:
             else:
                 yield f"{stage.backend.id}: {', '.join(repr(layer.name) for layer in stage.subgraph.layers)}"
             yield from map(str, border.after)
-
-
-@delays_forks
-def optimize(network: INetwork, backends: Sequence[str] | None = None, **options: Any) -> OptimizedNetwork:
-    """Rewrites a copy of the network and places its layers. Unknown input extents count as 1.
-
-    The options are those of `OptimizerOptions`.
-    """
-    chosen = OptimizerOptions.from_keywords(backends, options)
-    network = with_input_shapes(network, chosen.shapes)
-    return optimize_for(network, nominal_shapes(network), chosen, open_backends(chosen))
-
-
-def with_input_shapes(network: INetwork, shapes: Mapping[str, Sequence[int | None]]) -> INetwork:
-    """A checked copy of the network whose named inputs have other shapes."""
-    network = checked_network(network).copy()
-    inputs = {layer.name: layer.output for layer in network.inputs}
-    if shapes and not all(layer.trusted for layer in network.layers if layer.descriptor.computes):
-        # What was stated by hand is checked against the shapes that it was stated for.
-        network.infer_shapes()
-    for name, shape in shapes.items():
-        if name not in inputs:
-            raise ArgumentError(f"there is no input called {name!r}; the inputs are {list(inputs)}")
-        try:
-            inputs[name].info = inputs[name].info.with_shape(shape)
-        except GraphError as error:
-            raise ArgumentError(f"input {name!r}: {error}") from None
-    network.infer_shapes()
-    for layer in network.layers_of(Quantize):
-        if layer.output.stated is None:
-            raise GraphError(f"{layer} needs the type of its result: pass output=, or set its output's info")
-    return network
-
-
-def nominal_shapes(network: INetwork) -> list[tuple[int, ...] | None]:
-    """The inputs' shapes, with 1 for each unknown extent."""
-    shapes = (layer.output.info.shape for layer in network.inputs)
-    return [None if shape is None else tuple(1 if extent is None else extent for extent in shape) for shape in shapes]
-
-
-@exhaustion_as_error("optimize the model")
-@delays_forks
-def optimize_for(
-    network: INetwork,
-    shapes: Sequence[Shape],
-    options: OptimizerOptions,
-    backends: BackendChoice,
-    state_shapes: Mapping[str, Shape] | None = None,
-    constants: SharedArrays | None = None,
-) -> OptimizedNetwork:
-    """Optimizes a copy of the network for these shapes of its inputs, and of its state if that is not as at first."""
-    pins = Pins.of(network, options)
-    declared, network = network, reshaped(network, shapes)
-    for state in network.layers_of(State):
-        shape = (state_shapes or {}).get(state.descriptor.key, state.descriptor.initial.shape)
-        state.output.info = state.output.info.with_shape(shape)
-    if any(layer.descriptor.children for layer in network.layers):
-        specialize_control_flow(network, options.disabled_passes, counted_loops(declared, options.disabled_passes))
-    return OptimizedNetwork(declared, network, options, backends, pins, constants)

@@ -41,7 +41,7 @@ def subgraph_of(plans: Mapping[Layer[Any], Plan]) -> Subgraph[Plan]:
     """The layers, with the slots that cross their border."""
     sources = (source for layer in plans for source in layer.sources if source is not None)
     inputs = dict.fromkeys(source for source in sources if source.layer not in plans and source.value is None)
-    results = (slot for layer in plans for slot in layer.outputs)
+    results = (slot for layer in plans if layer.descriptor.computes for slot in layer.outputs)
     outputs = (slot for slot in results if any(consumer.layer not in plans for consumer in slot.consumers))
     return Subgraph(plans, tuple(inputs), tuple(outputs))
 

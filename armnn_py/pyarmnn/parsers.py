@@ -11,7 +11,7 @@ from armnn_py.atomic import write_file
 from armnn_py.forking import cached_property
 from armnn_py.layers.control import result_types
 from armnn_py.optimizer import optimize
-from armnn_py.optimizer.optimized import nominal_shapes
+from armnn_py.optimizer.open_network import nominal_shapes
 from armnn_py.pyarmnn.descriptors import Attributes
 from armnn_py.pyarmnn.errors import ArmNnError, as_runtime_errors, check_type
 from armnn_py.pyarmnn.network import Bound, INetwork

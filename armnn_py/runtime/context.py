@@ -20,7 +20,7 @@ class CompileOptions(OptimizerOptions):
 
     profiler: TelemetryProfiler | None = None
     kept_shapes: int = 16
-    """For how many sets of input shapes the compiled code stays loaded."""
+    """How many compilations stay loaded. One serves all shapes, unless a backend or a layer needs numbers."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

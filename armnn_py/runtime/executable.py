@@ -7,12 +7,15 @@ from functools import partial
 from operator import itemgetter
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from armnn_py.backends import BufferHandle, RunControl, Workload
 from armnn_py.errors import BackendError
 from armnn_py.forking import delays_forks
-from armnn_py.graph import Array, INetwork, OutputSlot, State, StateUpdate
+from armnn_py.graph import Array, INetwork, OutputSlot, State, StateUpdate, SymbolicConstant, is_a
 from armnn_py.graph.limits import exhaustion_as_error
-from armnn_py.layers.control import result_slots
+from armnn_py.graph.symbols import Formulas
+from armnn_py.layers.control import argument_slots, result_slots
 from armnn_py.optimizer import ControlStage, OptimizedNetwork, Stage
 from armnn_py.runtime.control_flow import Run, control_flow
 from armnn_py.runtime.handles import given_arrays, giving_arrays, keeping
@@ -37,9 +40,12 @@ def updates(network: INetwork) -> dict[str, OutputSlot]:
 def build(optimized: OptimizedNetwork, telemetry: Telemetry | None, new_arrays: bool = True) -> Run:
     """A function that runs the stages in order. Without `new_arrays`, a result may be an input or a constant."""
     network, runs = optimized.network, _build_stages(optimized, telemetry)
-    inputs = [*(layer.output for layer in network.inputs), *states(network).values()]
+    inputs = argument_slots(network)
     outputs = [*result_slots(network), *updates(network).values()]
     borders = [(stage.subgraph.inputs, stage.subgraph.outputs) for stage in optimized.stages]
+    read = dict.fromkeys([*(slot for slots, _ in borders for slot in slots), *outputs])
+    if symbolic := [slot for slot in read if is_a(slot.layer, SymbolicConstant)]:
+        runs, borders = [_evaluating(symbolic), *runs], [((), tuple(symbolic)), *borders]
     if borders == [(tuple(inputs), tuple(outputs))]:
         run = runs[0]
     else:
@@ -47,6 +53,18 @@ def build(optimized: OptimizedNetwork, telemetry: Telemetry | None, new_arrays: 
     if optimized.uses_devices:
         run = giving_arrays(run, len(network.outputs) if optimized.buffer_handles else 0)
     return run if telemetry is None else partial(telemetry.invoke, run)
+
+
+def _evaluating(constants: Sequence[OutputSlot]) -> Run:
+    """Gives these symbolic constants their values in a call."""
+    formulas = Formulas(element for slot in constants for element in slot.layer.descriptor.elements)
+    types = [(slot.info.dtype.numpy, slot.info.size, slot.info.static_shape) for slot in constants]
+
+    def run(inputs: Sequence[Array], control: RunControl) -> list[Array]:
+        elements = iter(formulas(control.extents))
+        return [np.fromiter(elements, dtype, size).reshape(shape) for dtype, size, shape in types]
+
+    return run
 
 
 def _build_stages(optimized: OptimizedNetwork, telemetry: Telemetry | None) -> list[Run]:

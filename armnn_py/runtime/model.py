@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
+import operator
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,26 +14,23 @@ import numpy as np
 from armnn_py.backends import RunControl
 from armnn_py.errors import ArgumentError, ExecutionError, GraphError, LimitError
 from armnn_py.forking import delays_forks, lock
-from armnn_py.graph import Array, INetwork, Shape, State, TensorInfo, format_shape
+from armnn_py.graph import Array, INetwork, State, TensorInfo, format_shape
 from armnn_py.graph.network import checked_network
-from armnn_py.layers.control import result_types
-from armnn_py.optimizer import OptimizedNetwork, OptimizerOptions, PlacementRow, open_backends, optimize_for
-from armnn_py.optimizer.optimized import nominal_shapes, with_input_shapes
+from armnn_py.graph.symbols import Values
+from armnn_py.layers.control import argument_slots, result_types
+from armnn_py.optimizer import OpenNetwork, OptimizedNetwork, OptimizerOptions, PlacementRow, open_backends
+from armnn_py.optimizer.open_network import nominal_shapes, with_input_shapes
+from armnn_py.optimizer.signature import Shapes
 from armnn_py.runtime.arguments import Binding, checked_or_handle, in_order
 from armnn_py.runtime.context import CompileOptions, Context
-from armnn_py.runtime.control_flow import Run
 from armnn_py.runtime.executable import build, states, updates
 from armnn_py.runtime.telemetry import TelemetrySettings, TelemetrySource
+from armnn_py.runtime.variants import Variant, Variants
 
 Types: TypeAlias = tuple[Any, ...]
 """The shape and the NumPy type of each input, and then of each state."""
 
-
-@dataclass(slots=True)
-class _Compiled:
-    optimized: OptimizedNetwork
-    run: Run
-    last_used: int
+_RECENT_CALLS = 256
 
 
 class Model:
@@ -50,27 +48,27 @@ class Model:
         for key, initial in self._initial.items():
             self._context.state.setdefault(key, initial)
         self._compiling = lock()
-        self._compiled: dict[Types, _Compiled] = {}
-        self._clock = itertools.count()
-        self._latest: _Compiled | None = None
+        self._open = OpenNetwork(network, options, self._context.backends, self._context.constants)
+        self._variants = Variants(self._open, partial(build, telemetry=self._context.telemetry), options.kept_shapes)
+        self._recent: dict[Types, tuple[Variant, Values]] = {}
+        self._latest: Variant | None = None
 
         self.inputs = tuple(Binding(each.name, each.descriptor.binding_id, each.output.info) for each in network.inputs)
         first_id = max((binding.binding_id for binding in self.inputs), default=-1) + 1
         optional = enumerate(defaults.types.items() if defaults else (), first_id)
         self.optional_inputs = tuple(Binding(name, binding_id, info) for binding_id, (name, info) in optional)
-        self._variants: dict[tuple[str, ...], Model] = {}
-        self._fixed = all(
-            slot.info.is_static for slot in (*(x.output for x in network.inputs), *states(network).values())
-        )
+        self._dtypes = [binding.info.dtype.numpy for binding in self.inputs]
+        self._wider: dict[tuple[str, ...], Model] = {}
+        self._fixed = all(slot.info.is_static for slot in argument_slots(network))
         if self._fixed:
-            given = [(binding.info.shape, binding.info.dtype.numpy) for binding in self.inputs]
-            self._latest = self._compile((*given, *_types([self._initial[key] for key in self._state_keys])))
+            given = [binding.info.static_shape for binding in self.inputs]
+            self._latest, _ = self._compile([*given, *(self._initial[key].shape for key in self._state_keys)])
             # Folding has worked out the shapes that inference alone leaves open.
             network = self._latest.optimized.network
         else:
             # Layers that no backend takes are reported now. An extent of 1 need not fit; then only a call can tell.
             with suppress(GraphError, ExecutionError):
-                self._optimize(nominal_shapes(network))
+                self._open.optimized_as(nominal_shapes(network))
         self.outputs = tuple(
             Binding(layer.name, layer.descriptor.binding_id, info.with_shape(info.shape))
             for layer, info in zip(network.outputs, result_types(network), strict=True)
@@ -79,9 +77,9 @@ class Model:
     def __call__(self, /, *arrays: Any, **named: Any) -> tuple[Array, ...]:
         if named or len(arrays) != len(self.inputs):
             if given := tuple(binding.name for binding in self.optional_inputs if binding.name in named):
-                variant = self._variant(given)
-                results = variant(*arrays, **named)
-                self._latest = variant._latest
+                wider = self._taking(given)
+                results = wider(*arrays, **named)
+                self._latest = wider._latest
                 return results
             arrays = in_order(self.inputs, arrays, named)
         context = self._context
@@ -94,59 +92,63 @@ class Model:
         return results[: len(self.outputs)]
 
     @delays_forks
-    def _variant(self, given: tuple[str, ...]) -> Model:
+    def _taking(self, given: tuple[str, ...]) -> Model:
         """The model that takes these optional inputs too. It shares this one's state."""
         assert self._defaults is not None
         with self._compiling:
-            variant = self._variants.pop(given, None)
-            if variant is None:
-                variant = Model(self._defaults.network_taking(given), self._options, self._context)
-                if len(self._variants) == self._options.kept_shapes:
-                    del self._variants[next(iter(self._variants))]
-            self._variants[given] = variant
-            return variant
+            wider = self._wider.pop(given, None)
+            if wider is None:
+                wider = Model(self._defaults.network_taking(given), self._options, self._context)
+                if len(self._wider) == self._options.kept_shapes:
+                    del self._wider[next(iter(self._wider))]
+            self._wider[given] = wider
+            return wider
 
     def _run(self, arrays: Sequence[Any], control: RunControl) -> tuple[Array, ...]:
         # Arrays like those of an earlier call need no further checks; small models feel every microsecond here.
-        compiled = self._compiled.get(_types(arrays))
-        if compiled is None:
-            arrays = (*map(checked_or_handle, self.inputs, arrays), *arrays[len(self.inputs) :])
-            types = tuple([(array.shape, array.dtype) for array in arrays])
-            compiled = self._compiled.get(types) or self._compile(types)
-            if not compiled.optimized.uses_devices:
-                arrays = [np.asarray(array) for array in arrays]
-        if compiled is not self._latest:
-            self._latest, compiled.last_used = compiled, next(self._clock)
+        found = self._recent.get(types := _types(arrays))
+        if found is None:
+            arrays, found = self._look_up(arrays, types)
+        variant, extents = found
+        if variant is not self._latest:
+            self._latest = variant
+            self._variants.use(variant)
+        if extents:
+            control = RunControl(control.cancel_flag, control.observer, extents)
         try:
-            results = tuple(compiled.run(arrays, control))
+            results = tuple(variant.run(arrays, control))
         except MemoryError as error:
             raise LimitError(f"there is not enough memory to run the model: {error}") from None
         # A run of one step has no moment at which a workload must look.
         control.raise_if_cancelled()
         return results
 
-    def _compile(self, types: Types) -> _Compiled:
-        with self._compiling:
-            if types not in self._compiled:
-                shapes = [shape for shape, _ in types]
-                try:
-                    optimized = self._optimize(shapes)
-                except GraphError as error:
-                    if self._fixed:
-                        raise
-                    given = ", ".join(map(format_shape, shapes[: len(self.inputs)]))
-                    raise ArgumentError(f"inputs of shapes {given} do not fit the model: {error}") from None
-                compiled = _Compiled(optimized, build(optimized, self._context.telemetry), next(self._clock))
-                if len(self._compiled) == self._options.kept_shapes:
-                    del self._compiled[min(self._compiled, key=lambda key: self._compiled[key].last_used)]
-                self._compiled[types] = compiled
-            return self._compiled[types]
+    def _look_up(self, arrays: Sequence[Any], types: Types) -> tuple[Sequence[Any], tuple[Variant, Values]]:
+        """The arrays as a run takes them, and what runs them."""
+        before, found = self._variants.kept, None
+        if None not in types and all(map(operator.is_, map(operator.itemgetter(1), types), self._dtypes)):
+            # A variant admits only shapes that the inputs take.
+            found = self._variants.find([shape for shape, _ in types])
+        if found is None:
+            arrays = (*map(checked_or_handle, self.inputs, arrays), *arrays[len(self.inputs) :])
+            types = tuple([(array.shape, array.dtype) for array in arrays])
+            found = self._recent.get(types) or self._compile([shape for shape, _ in types])
+            if not found[0].optimized.uses_devices:
+                arrays = [np.asarray(array) for array in arrays]
+        if self._variants.kept is not before or len(self._recent) >= _RECENT_CALLS:
+            self._recent = {}
+        self._recent[types] = found
+        return arrays, found
 
-    def _optimize(self, shapes: Sequence[Shape]) -> OptimizedNetwork:
-        count = len(self.inputs)
-        state_shapes = dict(zip(self._state_keys, shapes[count:], strict=False))
-        backends, constants = self._context.backends, self._context.constants
-        return optimize_for(self._network, shapes[:count], self._options, backends, state_shapes, constants)
+    def _compile(self, shapes: Shapes) -> tuple[Variant, Values]:
+        try:
+            return self._variants.find_or_compile(shapes)
+        except GraphError as error:
+            if self._fixed:
+                raise
+            named = zip(self.inputs, shapes, strict=False)
+            given = ", ".join(f"{binding.name!r} {format_shape(shape)}" for binding, shape in named)
+            raise ArgumentError(f"inputs of shapes {given} do not fit the model: {error}") from None
 
     @property
     def optimized(self) -> OptimizedNetwork:
@@ -154,9 +156,9 @@ class Model:
         if self._latest is not None:
             return self._latest.optimized
         try:
-            return self._optimize(nominal_shapes(self._network))
+            return self._open.optimized_as(nominal_shapes(self._network))
         except (GraphError, ExecutionError):
-            return self._optimize([binding.info.shape for binding in self.inputs])
+            return self._open.optimized_as([binding.info.shape for binding in self.inputs])
 
     @property
     def placement(self) -> list[PlacementRow]:

@@ -17,6 +17,7 @@ from armnn_py.graph.limits import check_limit
 
 class CpuRef(Backend[Function]):
     id = "CpuRef"
+    takes_symbols = True
 
     def plan(self, layer: Layer[Any]) -> Function | Refusal:
         return FUNCTIONS.get(type(layer.descriptor)) or Refusal(f"{layer.kind} has no reference function")

@@ -89,5 +89,5 @@ def test_inputs_go_by_position_or_by_name():
 
 def test_extents_that_do_not_fit_each_other_name_the_layer():
     model = ann.compile(function([info((None,))] * 2, lambda add, a, b: add(ADD, a, b, name="sum")))
-    with pytest.raises(ann.ArgumentError, match=r"shapes \[2\], \[3\] do not fit the model.*'sum'"):
+    with pytest.raises(ann.ArgumentError, match=r"shapes 'a' \[2\], 'b' \[3\] do not fit the model.*'sum'"):
         model([1, 2], [1, 2, 3])

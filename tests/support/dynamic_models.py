@@ -92,6 +92,7 @@ class Picky(CpuRef):
 
     id = "Picky"
     interface_version = 1
+    takes_symbols = False
     option_names = frozenset({"built", "missing"})
 
     def __post_init__(self):

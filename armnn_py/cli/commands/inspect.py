@@ -18,7 +18,7 @@ from armnn_py.errors import UnsupportedError
 from armnn_py.files import model_format, read_file
 from armnn_py.graph import INetwork
 from armnn_py.optimizer import OptimizerOptions, optimize
-from armnn_py.optimizer.optimized import with_input_shapes
+from armnn_py.optimizer.open_network import with_input_shapes
 
 
 def inspect(

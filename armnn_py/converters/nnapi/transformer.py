@@ -19,7 +19,7 @@ from armnn_py.graph.limits import check_limit
 from armnn_py.layers.control import reshaped
 from armnn_py.optimizer import DEFAULT_BACKENDS, BackendChoice, OptimizerOptions, open_backends
 from armnn_py.optimizer.assignment import offer
-from armnn_py.optimizer.optimized import nominal_shapes
+from armnn_py.optimizer.open_network import nominal_shapes
 from armnn_py.optimizer.passes import run_passes
 
 

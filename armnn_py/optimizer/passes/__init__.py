@@ -28,6 +28,7 @@ from armnn_py.optimizer.passes.matrix_products import fuse_transpose, matmul_to_
 from armnn_py.optimizer.passes.no_ops import remove_no_op
 from armnn_py.optimizer.passes.padding import fuse_pad
 from armnn_py.optimizer.passes.reshapes import simplify_reshape, sink_reshape
+from armnn_py.optimizer.passes.shape_arithmetic import fold_shape_arithmetic
 from armnn_py.optimizer.passes.sinking import sink_transposes
 from armnn_py.optimizer.passes.subexpressions import merge_common_subexpressions
 from armnn_py.optimizer.passes.transposes import simplify_transpose, transpose_to_reshape
@@ -40,6 +41,7 @@ Rules: TypeAlias = Mapping[Rule, type[Descriptor | Trait]]
 
 _TIDYING: Rules = {
     fold_constants: Descriptor,
+    fold_shape_arithmetic: Descriptor,
     remove_no_op: KeepsOrder,
     simplify_reshape: Reshaping,
     simplify_transpose: layers.Transpose,
@@ -118,7 +120,7 @@ def _settle(network: INetwork, rules: Rules, stale: bool = False) -> None:
         for layer in network.topological_order():
             if layer not in network:
                 continue
-            if stale or (layer.descriptor.computes and not all(slot.info.is_static for slot in layer.outputs)):
+            if stale or (layer.descriptor.computes and not all(slot.info.is_known for slot in layer.outputs)):
                 layer.infer()
             if layer.descriptor.computes:
                 if (kinds := (type(layer.descriptor), *map(type, layer.descriptor.traits))) not in fitting:

@@ -9,6 +9,7 @@ import numpy as np
 
 from armnn_py import layers
 from armnn_py.graph import Array, DataType, InputSlot, Layer, is_a
+from armnn_py.graph.symbols import is_symbolic
 from armnn_py.layers import BinaryOperation
 from armnn_py.layers.convolution import Weighted
 from armnn_py.layers.elementwise import UNCLAMPED
@@ -49,7 +50,7 @@ def _ends_with_float_bias(layer: Layer[Weighted]) -> bool:
     infos = [layer.inputs[0].info, layer.output.info, *([] if bias.source is None else [bias.info])]
     return (
         layer.descriptor.clamp == UNCLAMPED
-        and all(info.dtype is DataType.FLOAT32 and info.is_static for info in infos)
+        and all(info.dtype is DataType.FLOAT32 and info.is_known for info in infos)
         and (bias.source is None or bias.value is not None)
     )
 
@@ -66,7 +67,7 @@ def _scale_and_shift(layer: Layer[Any], data: InputSlot, axis: int) -> tuple[Arr
         mean, variance, beta, gamma = (constant.ravel().astype(np.float64) for constant in constants)
         scale = gamma / np.sqrt(variance + layer.descriptor.epsilon)
         return scale, beta - mean * scale
-    if not is_a(layer, layers.ElementwiseBinary):
+    if not is_a(layer, layers.ElementwiseBinary) or is_symbolic(shape[axis]):
         return None
     (operand,) = constants
     aligned = (1,) * (len(shape) - operand.ndim) + operand.shape

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from armnn_py.graph import INetwork, Layer, OutputSlot, is_a
+from armnn_py.graph.symbols import is_symbolic
 from armnn_py.layers import Concat, ScatterFunction, ScatterNd, Slice
 from armnn_py.optimizer.passes.editing import add_for, derived_constant, reshaped, substitute
 
@@ -22,7 +23,7 @@ def merge_concats(network: INetwork) -> bool:
     # From the outputs, so that a chain is rebuilt once, and not at each link.
     for layer in reversed(network.topological_order()):
         if layer in network and is_a(layer, Concat) and _is_plain(layer):
-            parts = tuple(part for part in _parts(layer) if part.info.size)
+            parts = tuple(part for part in _parts(layer) if part.info.size != 0)
             if parts and parts != layer.sources:
                 substitute(layer, layer.descriptor, *parts)
                 changed = True
@@ -46,10 +47,10 @@ def scatter_to_concat(layer: Layer[ScatterNd]) -> bool:
     (x, indices, row), result = (slot.producer for slot in layer.inputs), layer.output.info
     if layer.descriptor.function is not ScatterFunction.UPDATE or indices.value is None or indices.value.size != 1:
         return False
-    if not (result.is_static and all(each.info.is_static and each.info.same_elements(result) for each in (x, row))):
+    if not (result.is_known and all(each.info.is_known and each.info.same_elements(result) for each in (x, row))):
         return False
     at, (extent, *inner) = indices.value.item(), result.static_shape
-    if not 0 <= at < extent:
+    if is_symbolic(extent) or not 0 <= at < extent:
         return False
     before, after = ([_cut(layer, x, 0, rows)] if rows else [] for rows in (range(at), range(at + 1, extent)))
     substitute(layer, Concat(0), *before, reshaped(layer, row, (1, *inner)), *after)
@@ -62,7 +63,7 @@ def slice_before_concat(layer: Layer[Slice]) -> bool:
     joining, result = whole.layer, layer.output.info
     if not is_a(joining, Concat) or len(joining.inputs) > _MOST_PARTS or whole.use_count > _MOST_SLICES:
         return False
-    if not (_is_plain(joining) and result.is_static and result.same_elements(whole.info)):
+    if not (_is_plain(joining) and result.is_known and result.same_elements(whole.info)):
         return False
     axis, shape = _axis(joining), result.static_shape
     # Any other reader would keep the Concat, and then a view of it is cheaper.
@@ -71,6 +72,10 @@ def slice_before_concat(layer: Layer[Slice]) -> bool:
     if any(extent != whole.info.static_shape[each] for each, extent in enumerate(shape) if each != axis):
         return False
     if len(joined := list(islice(_parts(joining), _MOST_PARTS + 1))) > _MOST_PARTS:
+        return False
+    if any(is_symbolic(each.info.static_shape[axis]) for each in (layer.output, *joined)):
+        return False
+    if shape[axis] == 0 and not result.is_static:
         return False
     start, parts = int(begin.ravel()[axis]), []
     for part in joined:
@@ -97,7 +102,7 @@ def _cut(layer: Layer[Any], part: OutputSlot, axis: int, taken: range) -> Output
 def _is_plain(layer: Layer[Concat]) -> bool:
     """Whether it has known shapes, and rescales nothing."""
     result = layer.output.info
-    return all(info.is_static and info.same_elements(result) for info in (result, *(x.info for x in layer.inputs)))
+    return all(info.is_known and info.same_elements(result) for info in (result, *(x.info for x in layer.inputs)))
 
 
 def _axis(layer: Layer[Concat]) -> int:

@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from functools import cache
 from typing import Any
 
-from armnn_py.graph import Constant, INetwork, Layer, is_a
+from armnn_py.graph import Constant, INetwork, Layer, SymbolicConstant
 
 
 def remove_dead_layers(network: INetwork) -> bool:
@@ -54,4 +54,4 @@ def without_dead_layers(network: INetwork) -> INetwork:
 
 def _is_dead(layer: Layer[Any]) -> bool:
     unused = bool(layer.outputs) and not any(slot.use_count for slot in layer.outputs)
-    return unused and (layer.descriptor.computes or is_a(layer, Constant))
+    return unused and (layer.descriptor.computes or isinstance(layer.descriptor, Constant | SymbolicConstant))

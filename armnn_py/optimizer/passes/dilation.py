@@ -9,6 +9,7 @@ import numpy as np
 
 from armnn_py import layers
 from armnn_py.graph import Array, InputSlot, Layer, is_a
+from armnn_py.graph.symbols import is_symbolic
 from armnn_py.graph.traits import HasWeights, ReadsWindows
 from armnn_py.layers.reshaping import Reshaping
 from armnn_py.layers.windows import Sliding, has_channels_first
@@ -25,16 +26,16 @@ def fuse_dilation(gather: Layer[layers.BatchToSpaceNd]) -> bool:
     if conv.descriptor.stride != (1, 1) or has_channels_first(conv):
         return False
     spread = _past_reshape(conv.inputs[0]).producer.layer
-    if not is_a(spread, layers.SpaceToBatchNd) or not spread.output.info.is_static:
+    if not is_a(spread, layers.SpaceToBatchNd) or not spread.output.info.is_known:
         return False
     if (own := explicit_padding(conv)) is None:
         return False
     x, y = spread.inputs[0].producer, gather.output.info
-    if not (x.info.is_static and y.is_static and x.info.size and y.size) or x.info.is_per_axis or y.is_per_axis:
+    if not all(info.is_known and info.size != 0 and not info.is_per_axis for info in (x.info, y)):
         return False
     if not all(x.info.same_elements(slot.info) for slot in (spread.output, conv.inputs[0])):
         return False
-    if not y.same_elements(conv.output.info) or not gather.inputs[0].info.is_static:
+    if not y.same_elements(conv.output.info) or not gather.inputs[0].info.is_known:
         return False
     # A sequence is convolved as an image with one row or one column.
     flat = None if x.info.rank == 4 else 1 if conv.inputs[0].info.static_shape[1] == 1 else 2
@@ -45,7 +46,7 @@ def fuse_dilation(gather: Layer[layers.BatchToSpaceNd]) -> bool:
     if blocks.shape != (2,) or not np.array_equal(blocks, same_blocks):
         return False
     padding = paddings + np.array(own) * blocks[:, None] - crops
-    if padding.min() < 0:
+    if any(map(is_symbolic, padding.flat)) or padding.min() < 0:
         return False
     dilated = replace(conv.descriptor, dilation=(blocks * conv.descriptor.dilation).tolist(), padding=padding.tolist())
     image = reshaped(spread, x, _as_image(x.info.static_shape, flat))
@@ -68,9 +69,9 @@ def _as_image(shape: tuple[int, ...], flat: int | None) -> tuple[int, ...]:
 
 
 def _blocking(layer: Layer[Any], flat: int | None) -> tuple[Array, Array]:
-    """The block shape and the margins for the axes of the image. Both are constant, as the layer's shape is known."""
-    blocks, margins = (np.asarray(slot.value, np.int64) for slot in layer.inputs[1:])
-    blocks, margins = blocks.ravel(), margins.reshape(-1, 2)
+    """The block shape and the margins for the axes of the image. Both are known, as the layer's shape is."""
+    blocks = np.asarray(layer.inputs[1].formulas, np.int64).ravel()
+    margins = np.asarray(layer.inputs[2].formulas, object).reshape(-1, 2)
     if flat is None:
         return blocks, margins
     return np.insert(blocks, flat - 1, 1), np.insert(margins, flat - 1, 0, axis=0)

@@ -37,7 +37,7 @@ def reshaped(layer: Layer[Any], slot: OutputSlot, shape: tuple[int, ...]) -> Out
     if slot.info.shape == shape:
         return slot
     if slot.value is not None:
-        return derived_constant(slot, slot.value.reshape(shape))
+        return derived_constant(slot, slot.value.reshape(tuple(map(int, shape))))
     return add_for(layer, Reshape(), slot, shape)
 
 

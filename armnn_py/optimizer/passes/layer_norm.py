@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from armnn_py.graph import Layer, OutputSlot, is_a
+from armnn_py.graph.symbols import is_symbolic
 from armnn_py.layers import (
     BinaryOperation,
     ElementwiseBinary,
@@ -158,9 +159,10 @@ def _means(slot: OutputSlot) -> Iterator[_Rows]:
         if not is_a(total.layer, Reduce) or not is_plain_float(total):
             continue
         x, operation = total.layer.inputs[0].producer, total.layer.descriptor.operation
-        if x.info.is_static and x.info.size and operation in (ReduceOperation.MEAN, ReduceOperation.SUM):
+        if x.info.is_known and x.info.size != 0 and operation in (ReduceOperation.MEAN, ReduceOperation.SUM):
             axes = Reduce.reduced_axes(len(x.info.static_shape), total.layer.operands()[1])
-            if axes and is_near(factor, 1 if operation is ReduceOperation.MEAN else total.info.size / x.info.size):
+            count = 1 if operation is ReduceOperation.MEAN else x.info.size // total.info.size
+            if axes and not is_symbolic(count) and is_near(factor, 1 / count):
                 yield _Rows(x, axes)
 
 

@@ -32,7 +32,7 @@ def _convert(layer: Layer[Any], has_layout: HasLayout) -> bool:
         if slot.source is not None and (slot.index == 0 or slot.name in has_layout.tensors):
             return transposed(layer, slot.source, order)
         if slot.source is not None and slot.name in has_layout.shapes:
-            return add_for(layer, Gather(), slot.source, order) if slot.value is None else slot.value.take(order)
+            return add_for(layer, Gather(), slot.source, order) if slot.formulas is None else slot.formulas.take(order)
         return slot.source
 
     sources = [converted(slot) for slot in layer.inputs]

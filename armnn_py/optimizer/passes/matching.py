@@ -15,7 +15,7 @@ _COMMUTATIVE = (BinaryOperation.ADD, BinaryOperation.MUL, BinaryOperation.SQUARE
 def is_plain_float(slot: OutputSlot) -> bool:
     """Whether the slot has a known shape, and it and its layer's data are floats of one type."""
     info, data = slot.info, slot.layer.data_inputs
-    return info.dtype.is_float and info.is_static and all(each.info.dtype is info.dtype for each in data)
+    return info.dtype.is_float and info.is_known and all(each.info.dtype is info.dtype for each in data)
 
 
 def operands(slot: OutputSlot, operation: BinaryOperation) -> Iterator[tuple[OutputSlot, OutputSlot]]:

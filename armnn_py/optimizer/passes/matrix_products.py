@@ -63,7 +63,7 @@ def _reorder_weights(layer: Layer[Any]) -> bool:
     data, weights = layer.inputs[:2]
     rows = unreshaped(data.producer) or data.producer
     plain = untransposed(rows)
-    if plain is None or weights.value is None or weights.value.ndim != 2 or not rows.info.is_static:
+    if plain is None or weights.value is None or weights.value.ndim != 2 or not rows.info.is_known:
         return False
     if (product := layer.trait(MatrixProduct)) is None or (is_a(layer, BatchMatMul) and layer.descriptor.transpose_a):
         return False

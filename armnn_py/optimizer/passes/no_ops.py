@@ -16,11 +16,11 @@ def remove_no_op(layer: Layer[Any]) -> bool:
     if len(layer.outputs) != 1 or _may_reverse(layer):
         return False
     source, result = _original(layer), layer.output.info
-    if not (source.info.is_static and result.is_static and source.info.same_elements(result)):
+    if not (source.info.is_known and result.is_known and source.info.same_elements(result)):
         return False
     if source.info.shape == result.shape:
         layer.output.replace_uses_with(source)
-    elif layer.trait(MovesData) and source.info.size == result.size > 0:
+    elif layer.trait(MovesData) and source.info.size == result.size != 0:
         substitute(layer, layers.Reshape(), source, result.static_shape)
     else:
         return False

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from armnn_py.graph import Layer, OutputSlot, is_a
+from armnn_py.graph.symbols import is_symbolic
 from armnn_py.layers import Activation, Pad, PadMode, PoolingFunction
 from armnn_py.layers.elementwise import UNCLAMPED
 from armnn_py.layers.pooling import Pooling
@@ -24,7 +25,7 @@ def fuse_pad(layer: Layer[Sliding]) -> bool:
     if not source.info.same_elements(pad.output.info) or source.info.is_per_axis:
         return False
     added, own, fill = _spatial_padding(pad, window), explicit_padding(layer), _real_fill(pad)
-    if added is None or own is None or fill is None or not source.info.size:
+    if added is None or own is None or fill is None or source.info.size == 0:
         return False
     padding = tuple((a + c, b + d) for (a, b), (c, d) in zip(added, own, strict=True))
     if not isinstance(window, Pooling):
@@ -39,6 +40,8 @@ def fuse_pad(layer: Layer[Sliding]) -> bool:
         # The zeros count in a mean, so the pooling's own padding must count too.
         fits = fill == 0 and (window.count_padding or not np.any(own)) and not window.ceil_mode
         fused = replace(window, padding=padding, count_padding=True)
+    # Padding alone makes no window, so this asks that there be data.
+    fits = fits and all(extent > 0 for extent in window.layout.split(source.info.static_shape)[1])
     if fits:
         layer.descriptor = fused
         reconnect(layer.inputs[0], source)
@@ -46,10 +49,11 @@ def fuse_pad(layer: Layer[Sliding]) -> bool:
 
 
 def explicit_padding(layer: Layer[Sliding]) -> Pads | None:
-    """The layer's own padding in numbers, if its shapes are known."""
-    if not all(slot.info.is_static for slot in layer.inputs[:2]):
+    """The layer's own padding in numbers, if those are known and the same in every call."""
+    if not all(slot.info.is_known for slot in layer.inputs[:2]):
         return None
-    return tuple((window.before, window.after) for window in windows_of(layer))
+    pads = tuple((window.before, window.after) for window in windows_of(layer))
+    return None if any(is_symbolic(amount) for pair in pads for amount in pair) else pads
 
 
 def _spatial_padding(pad: Layer[Pad], window: Sliding) -> Pads | None:

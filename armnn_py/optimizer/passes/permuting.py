@@ -93,9 +93,9 @@ def permutable_rank(layer: Layer[Any]) -> int | None:
     count = len(transposable_inputs(layer))
     data = [slot.info for slot in layer.sources[:count] if slot is not None]
     results = [slot.info for slot in layer.outputs]
-    if not all(info.is_static and info.size and not info.is_per_axis for info in data + results):
+    if not all(info.is_known and info.size != 0 and not info.is_per_axis for info in data + results):
         return None
-    if any(slot.source is not None and slot.value is None for slot in layer.inputs[count:]):
+    if any(slot.source is not None and slot.formulas is None for slot in layer.inputs[count:]):
         return None
     rank = max(len(info.static_shape) for info in data)
     return rank if rank > 1 and (any_order.drops_axes or results[0].rank == rank) else None

@@ -66,7 +66,7 @@ def _constant_shape(own: tuple[int, ...], after: tuple[int, ...], before: tuple[
 
 def unreshaped(slot: OutputSlot) -> OutputSlot | None:
     """The tensor of which `slot` is no more than a reshape, if both have a known shape and any elements."""
-    if not is_a(slot.layer, Reshaping) or not slot.info.is_static or not slot.info.size:
+    if not is_a(slot.layer, Reshaping) or not slot.info.is_known or slot.info.size == 0:
         return None
     source = slot.layer.inputs[0].producer
-    return source if source.info.is_static and source.info.same_elements(slot.info) else None
+    return source if source.info.is_known and source.info.same_elements(slot.info) else None

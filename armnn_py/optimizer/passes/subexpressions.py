@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any
 
-from armnn_py.graph import INetwork, Layer, OutputSlot
+from armnn_py.graph import INetwork, Layer, OutputSlot, SymbolicConstant, is_a
 from armnn_py.optimizer.passes.dead_layers import remove_if_unused
 
 # Constants of up to this many bytes are compared by value.
@@ -36,6 +36,8 @@ def merge_common_subexpressions(network: INetwork) -> bool:
 
 
 def _identity(source: OutputSlot | None) -> Hashable:
+    if source is not None and is_a(source.layer, SymbolicConstant):
+        return source.layer.descriptor
     if source is None or source.value is None or source.value.nbytes > _SMALL:
         return source
     return source.info, source.value.tobytes()

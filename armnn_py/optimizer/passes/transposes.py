@@ -7,6 +7,7 @@ import operator
 from itertools import accumulate, pairwise
 
 from armnn_py.graph import Layer
+from armnn_py.graph.symbols import long_division
 from armnn_py.graph.traits import Order
 from armnn_py.layers import Reshape, Transpose
 from armnn_py.layers.reshaping import Reshaping
@@ -23,7 +24,9 @@ def simplify_transpose(layer: Layer[Transpose]) -> bool:
 def transpose_to_reshape(layer: Layer[Transpose]) -> bool:
     """A transpose that moves only extents of 1 is a reshape."""
     plain, result = untransposed(layer.output), layer.output.info
-    if plain is None or not result.is_static or not result.size or moves_elements(plain[0].info.static_shape, plain[1]):
+    if plain is None or not result.is_known or result.size == 0:
+        return False
+    if moves_elements(plain[0].info.static_shape, plain[1]):
         return False
     substitute(layer, Reshape(), plain[0], result.static_shape)
     return True
@@ -50,10 +53,13 @@ def _merge_across_reshape(layer: Layer[Transpose]) -> bool:
     if not second or not middle or not first:
         return False
     before, after = middle.info.static_shape, second[0].info.static_shape
-    cuts = sorted({1, *accumulate(before, operator.mul), *accumulate(after, operator.mul)})
-    if any(high % low for low, high in pairwise(cuts)):
+    sizes = dict.fromkeys([1, *accumulate(before, operator.mul), *accumulate(after, operator.mul)])
+    cuts = sorted(sizes, key=lambda size: sum(long_division(size, other)[1] == 0 for other in sizes))
+    if cuts[0] != 1 or any(long_division(high, low)[1] != 0 for low, high in pairwise(cuts)):
         return False
-    extents = [high // low for low, high in pairwise(cuts)]
+    if math.prod(before) != math.prod(after):
+        return False
+    extents = [long_division(high, low)[0] for low, high in pairwise(cuts)]
 
     stored, wanted = _fine_axes(before, inverse(first[1]), cuts), _fine_axes(after, second[1], cuts)
     shape, order = _coarsest([extents[axis] for axis in stored], tuple(map(stored.index, wanted)))

@@ -45,7 +45,7 @@ def _has_equal_rounds(layer: Layer[While]) -> bool:
     """Whether the rounds would share their kernels and constants: none computes on shapes or numbers of its own."""
     body = layer.descriptor.body
     computing = [each for each in body.layers if each.descriptor.computes]
-    if any(not slot.info.is_static for each in computing if not each.trait(Collects) for slot in each.outputs):
+    if any(not slot.info.is_known for each in computing if not each.trait(Collects) for slot in each.outputs):
         return False
     # What no computed value reaches is a constant in every round, and folds.
     computed = [each for each, slot in zip(body.inputs, layer.inputs, strict=True) if slot.value is None]
