@@ -183,3 +183,15 @@ def test_a_folder_shows_progress_on_a_terminal(cli, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     cli("run", DIGITS, ".")
     assert "1/1" in cli.errors
+
+
+def test_a_float_input_that_the_model_quantizes_at_once_must_fit_too(cli):
+    text = """(float[2, 8] x) => (y) {
+        turned = Transpose(x) stored = QuantizeLinear(turned, scale) y = DequantizeLinear(stored, scale)
+    }"""
+    Path("m.onnx").write_bytes(parsed(text, scale=np.float32(1 / 255)).SerializeToString())
+    pixels = np.linspace(10, 255, 16, dtype=np.float32).reshape(2, 8)
+    np.save("raw.npy", pixels)
+    np.save("scaled.npy", pixels / 255)
+    assert "16 of 16 values saturate the quantized range of 0 to 1" in cli.fails("run", "m.onnx", "raw.npy")
+    assert "saturate" not in cli("run", "m.onnx", "scaled.npy")

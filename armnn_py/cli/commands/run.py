@@ -17,9 +17,10 @@ from armnn_py.cli.inputs import listed_files, read_feed, split_argument
 from armnn_py.cli.labels import Labels
 from armnn_py.cli.outputs import NotAClassifierError, format_summary, save_outputs, summary_of, top_classes
 from armnn_py.cli.pictures import Preparation
+from armnn_py.cli.saturation import quantized, quantized_on_entry
 from armnn_py.cli.setup import Setup
 from armnn_py.errors import ArgumentError, Error
-from armnn_py.graph import format_shape
+from armnn_py.graph import TensorInfo, format_shape
 from armnn_py.runtime import Model, compile
 
 
@@ -52,7 +53,8 @@ def run(
     classes = Labels.read(labels) if labels else None
     network, chosen = setup.load(path)
     model = compile(network, **chosen)
-    runner = _Runner(model, preparation, classes, top or (5 if labels else 0))
+    entry_types = [quantized_on_entry(layer.output) for layer in network.inputs]
+    runner = _Runner(model, entry_types, preparation, classes, top or (5 if labels else 0))
 
     input_names = [binding.name for binding in (*model.inputs, *model.optional_inputs)]
     named = [each for each in inputs or () if split_argument(each, input_names)[0] is not None]
@@ -69,12 +71,18 @@ def run(
 @dataclass(frozen=True)
 class _Runner:
     model: Model
+    entry_types: Sequence[TensorInfo | None]
+    """For each float input that the model quantizes at once."""
     preparation: Preparation
     labels: Labels | None
     top: int
 
     def run(self, arguments: Sequence[str] | None, target: Path | None) -> dict[str, Any]:
         feed = read_feed(self.model.inputs, arguments, self.preparation, self.model.optional_inputs)
+        for binding, array, info in zip(self.model.inputs, feed.arrays, self.entry_types, strict=True):
+            if arguments and info is not None:
+                remedy = f"scale input {binding.name!r} to that range; for a picture, use --mean and --std"
+                feed.notes += [f"{binding.name}: {note}" for note in quantized(array, info, remedy)[1]]
         self.model.reset_state()
         start = time.perf_counter()
         results = self.model(*feed.arrays, **feed.optional)
