@@ -262,9 +262,10 @@ class Layer(HasOrigins, Generic[D]):
             return stated
         if not self.trusted:
             check_indices(self.descriptor, index, stated, inferred)
-        # Some files give a scale to every tensor.
-        is_scaled = stated.quantization is not None and not gives(self.descriptor, Indices, index)
-        return TensorInfo(inferred.shape, stated.dtype, stated.quantization if is_scaled else None, inferred.constant)
+        if stated.quantization is not None and gives(self.descriptor, Indices, index):
+            # Some files give a scale to every tensor, or to an index the type of the data, in which it would wrap.
+            stated = inferred if stated.dtype.numpy.itemsize < 4 else TensorInfo(None, stated.dtype)
+        return TensorInfo(inferred.shape, stated.dtype, stated.quantization, inferred.constant)
 
     def infer(self) -> None:
         """Brings the output slots' types up to date with the inputs'."""

@@ -61,6 +61,12 @@ def test_an_index_cannot_be_stated_to_be_quantized_or_narrow(stated):
         ann.compile(network)
 
 
+def test_an_index_does_not_wrap_in_the_quantized_type_that_a_file_gives_it():
+    network, x = starting_with(quantized((1, 1001), 0.1, dtype=DataType.UINT8))
+    network.add_output(network.add(layers.ArgMinMax(), x, 1, output=x.info, trusted=True))
+    assert run(network, np.uint8(np.arange(1001) == 968)[None]).tolist() == [968]
+
+
 def test_an_index_type_must_reach_the_end_of_the_axis():
     network, x, _ = classifier()
     with pytest.raises(ann.GraphError, match="uint8 cannot hold the indices of 1001 elements"):
