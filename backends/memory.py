@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from heapq import heappop, heappush
 from itertools import accumulate, count, repeat
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
@@ -12,10 +14,13 @@ import numpy as np
 
 from armnn_py.graph import Array
 from armnn_py.graph.limits import check_limit
+from armnn_py.graph.symbols import example, is_symbolic, maximum, typical
 
 Key = TypeVar("Key", bound=Hashable)
 
 _SAMPLED_ELEMENTS = 256
+_WORST_FIT = 16
+"""A small tensor in a large slot may keep a large one out of it."""
 
 
 def aligned(size: int, alignment: int) -> int:
@@ -37,12 +42,16 @@ def plan_memory(steps: Sequence[Iterable[Key]], sizes: Mapping[Key, int], alignm
         for key in step:
             if key in sizes:
                 lives[key] = range(lives[key].start if key in lives else index, index + 1)
-    rounded = {key: aligned(sizes[key], alignment) for key in lives}
+    rounded = {key: aligned(example(sizes[key]), alignment) for key in lives}
     changes = [0] * (len(steps) + 1)
     for key, life in lives.items():
         changes[life.start] += rounded[key]
         changes[life.stop] -= rounded[key]
     live_bytes = list(accumulate(changes))[:-1]
+    if any(is_symbolic(sizes[key]) for key in lives):
+        offsets, size = _in_slots(lives, sizes, alignment)
+        check_limit("memory_bytes", size, "an arena")
+        return MemoryPlan(offsets, size, live_bytes)
     # Largest first packs most graphs perfectly; starting at the fullest step does so for most of the rest.
     orders = (
         lambda key: -rounded[key],
@@ -57,6 +66,41 @@ def plan_memory(steps: Sequence[Iterable[Key]], sizes: Mapping[Key, int], alignm
     best = min(plans, key=lambda plan: plan.size)
     check_limit("memory_bytes", best.size, "an arena")
     return best
+
+
+def _in_slots(lives: Mapping[Key, range], sizes: Mapping[Key, int], alignment: int) -> tuple[dict[Key, int], int]:
+    """The offsets and the whole size, for sizes that are expressions. Tensors take turns in slots that lie in a row."""
+    slots: list[_Slot] = []
+    free: list[_Slot] = []
+    taken: list[tuple[int, int, _Slot]] = []
+    homes = {}
+    for number, (key, life) in enumerate(lives.items()):
+        while taken and taken[0][0] <= life.start:
+            free.append(heappop(taken)[2])
+        # The slot that was freed last is the likeliest to be in cache.
+        slot = min(reversed(free), key=partial(_Slot.misfit, size=sizes[key]), default=None)
+        if slot is None or slot.misfit(sizes[key]) > _WORST_FIT:
+            slots.append(slot := _Slot())
+        else:
+            free.remove(slot)
+        slot.sizes[sizes[key]] = None
+        slot.typical = max(slot.typical, typical(sizes[key]))
+        heappush(taken, (life.stop, number, slot))
+        homes[key] = slot
+    starts = list(accumulate((aligned(maximum(*slot.sizes), alignment) for slot in slots), initial=0))
+    offsets = dict(zip(slots, starts, strict=False))
+    return {key: offsets[slot] for key, slot in homes.items()}, starts[-1]
+
+
+@dataclass(eq=False)
+class _Slot:
+    sizes: dict[int, None] = field(default_factory=dict)
+    typical: int = 1
+
+    def misfit(self, size: int) -> float:
+        """How many times too large or too small it is."""
+        ratio = max(1, typical(size)) / self.typical
+        return 0 if size in self.sizes and ratio == 1 else max(ratio, 1 / ratio)
 
 
 def _first_fit(keys: Sequence[Key], lives: Mapping[Key, range], sizes: Mapping[Key, int]) -> dict[Key, int]:

@@ -83,7 +83,8 @@ start:
     def _run(self) -> Iterator[str]:
         image = self._image
         stored = image.constants(ConstantStore())
-        constants, steps, bounds = (f"ptr {self._embedded(each)}" for each in (stored.block, *image.table(stored)))
+        tables = (np.array(each, np.int64) for each in image.table(stored))
+        constants, steps, bounds = (f"ptr {self._embedded(each)}" for each in (stored.block, *tables))
         fields = {"arena": "ptr %arena", "constants": constants, "steps": steps, "bounds": bounds}
         fields |= {"chunks": f"i64 {image.schedule.threads}", "last_phase": f"i64 {len(image.schedule.phases)}"}
         for field, *_ in Call._fields_:

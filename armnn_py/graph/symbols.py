@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 LARGEST_SYMBOL = 2**31 - 1
 _DEEPEST_PROOF = 6
+_LEAST_TYPICAL = 32
 
 Values: TypeAlias = tuple[int, ...]
 """One for each symbol of a scope, in order."""
@@ -38,10 +39,14 @@ class Atom:
     def __init__(self, name: str, operands: tuple[int, ...], example: int, low: int, high: int) -> None:
         self.name, self.operands, self.example, self.low, self.high = name, operands, example, low, high
 
-    def __str__(self) -> str:
-        if self.name == "//" and self.operands:
-            return f"({_enclosed(self.operands[0])} // {_enclosed(self.operands[1])})"
-        return f"{self.name}({self.operands[0]}, {self.operands[1]})" if self.operands else self.name
+    def spelled(self, spell: Callable[[int], str]) -> str:
+        """Of an operation."""
+        if self.name != "//":
+            return f"{self.name}({', '.join(map(spell, self.operands))})"
+        parts = (
+            f"({spell(each)})" if is_symbolic(each) and not atom_of(each) else spell(each) for each in self.operands
+        )
+        return f"({' // '.join(parts)})"
 
 
 class Scope:
@@ -179,6 +184,7 @@ class Expression(_Integer):
     def __init__(self, scope: Scope, terms: tuple[tuple[Monomial, int], ...]) -> None:
         self.scope, self.terms, self._hash = scope, dict(terms), hash(terms)
         self.example = self.low = self.high = 0
+        self._text: str | None = None
         for monomial, by in terms:
             value = low = high = by
             for atom in map(scope.atoms.__getitem__, monomial):
@@ -232,16 +238,21 @@ class Expression(_Integer):
         """A message that asks for digits gets those of the call at hand."""
         return format(self.example, specification) if specification else str(self)
 
+    def __str__(self) -> str:
+        return self._spelled(str, lambda number: self.scope.atoms[number].name)
+
     def __repr__(self) -> str:
-        text = ""
+        """With numbered symbols. Names are the model's, so they may repeat or look like formulas."""
+        if self._text is None:
+            self._text = self._spelled(repr, lambda number: f"s{number}")
+        return self._text
+
+    def _spelled(self, spell: Callable[[int], str], name: Callable[[int], str]) -> str:
+        text, atoms = "", self.scope.atoms
         for monomial, by in self.terms.items():
-            factors = [str(self.scope.atoms[atom]) for atom in reversed(monomial)]
+            factors = [atoms[each].spelled(spell) if atoms[each].operands else name(each) for each in monomial[::-1]]
             text += f" {'-' if by < 0 else '+'} {'*'.join([str(abs(by))] * (abs(by) != 1 or not factors) + factors)}"
         return text[3:] if text[1] == "+" else "-" + text[3:]
-
-
-def _enclosed(value: int) -> str:
-    return f"({value})" if is_symbolic(value) and atom_of(value) is None else str(value)
 
 
 # Questions that assume nothing
@@ -254,6 +265,31 @@ def is_symbolic(value: object) -> TypeGuard[Expression]:
 def example(value: int) -> int:
     """For messages, and for choices among ways that are all right."""
     return value.example if is_symbolic(value) else value
+
+
+def typical(value: int) -> int:
+    """For estimates of cost. A first call is often a small one, so no symbol counts as less than a few dozen."""
+    return value.scope.applied(_typical, value, 0) if is_symbolic(value) else value
+
+
+def _typical(scope: Scope, value: int, _: int) -> int:
+    return substituted(value, [max(each, _LEAST_TYPICAL) for each in scope.examples])
+
+
+def known_factor(value: int) -> int:
+    """The largest number that the value is a multiple of, for all that its formula says."""
+    return math.gcd(*terms_of(value).values())
+
+
+def symbols_in(values: Iterable[object]) -> list[int]:
+    """In the order of their scope."""
+    found: dict[int, int] = {}
+    for value in set(filter(is_symbolic, values)):
+        for number in {number for monomial in value.terms for number in monomial}:
+            operands = value.scope.atoms[number].operands
+            for symbol in symbols_in(operands) if operands else [value.scope.polynomial({(number,): 1})]:
+                found[next(iter(terms_of(symbol)))[0]] = symbol
+    return [found[number] for number in sorted(found)]
 
 
 def bounds(value: int) -> tuple[int, int]:
@@ -307,7 +343,7 @@ def at_most(a: int, b: int) -> bool:
 def _is_never_negative(value: int, depth: int) -> bool:
     if not is_symbolic(value) or value.low >= 0:
         return bounds(value)[0] >= 0
-    if value in value.scope.guards:
+    if value in value.scope.guards or value // known_factor(value) in value.scope.guards:
         return True
     if value.example < 0 or not depth:
         return False

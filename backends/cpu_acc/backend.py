@@ -25,6 +25,7 @@ class CpuAcc(Backend[Lowering[Any]]):
     """
 
     id = "CpuAcc"
+    takes_symbols = True
     option_names = frozenset({"target", "cpu"})
 
     def __post_init__(self) -> None:

@@ -12,11 +12,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from armnn_py.graph import DataType
+from armnn_py.graph.symbols import Expression, bounds, constant_term, is_symbolic, known_factor
 
 BOOL, I8, I32, I64 = DataType.BOOL, DataType.INT8, DataType.INT32, DataType.INT64
 
@@ -58,22 +60,22 @@ class Pointer(NamedTuple):
 
 @dataclass(frozen=True)
 class Index:
-    """A sum of 64-bit values times whole numbers. Keeping the constant apart lets addresses share their base."""
+    """A sum of 64-bit values times numbers or extents. Keeping the constant apart lets addresses share their base."""
 
     constant: int = 0
     terms: tuple[tuple[Value, int], ...] = ()
 
     @classmethod
     def of(cls, value: Value | Index | int) -> Index:
-        return value if isinstance(value, Index) else cls(value) if isinstance(value, int) else cls(0, ((value, 1),))
+        return value if isinstance(value, Index) else cls(0, ((value, 1),)) if isinstance(value, Value) else cls(value)
 
     def __add__(self, other: Index | int) -> Index:
-        if isinstance(other, int):
+        if not isinstance(other, Index):
             return Index(self.constant + other, self.terms)
         return Index(self.constant + other.constant, self.terms + other.terms)
 
     def __mul__(self, factor: int) -> Index:
-        return Index(self.constant * factor, tuple([(value, by * factor) for value, by in self.terms if factor]))
+        return Index(self.constant * factor, tuple([(value, by * factor) for value, by in self.terms if factor != 0]))
 
 
 @dataclass
@@ -97,6 +99,8 @@ class Function:
         self._declarations = declarations
         self._scopes = [_Scope("entry")]
         self._names = 0
+        self.symbols: dict[int, Value] = {}
+        """The value of each symbol that the extents may have in them."""
 
     def __str__(self) -> str:
         return "\n".join([self._head, *self._scopes[0].lines, "ret void\n}"])
@@ -131,7 +135,7 @@ class Function:
     ) -> Iterator[Index]:
         """Counts from `start` while below `stop`. The body replaces the entries of `carry` by their next values."""
         first, end, carry = Index.of(start), Index.of(stop), [] if carry is None else carry
-        if not first.terms and not end.terms and end.constant - first.constant <= step:
+        if not first.terms and not end.terms and bounds(end.constant - first.constant)[1] <= step:
             yield first
             return
         initial, limit, label = [self.value(first), *carry], self.value(end), self._fresh()
@@ -149,15 +153,15 @@ class Function:
         carry[:] = [each._replace(depth=self._depth) for each in carry]
 
     @contextmanager
-    def loop_in_blocks(self, rounds: range, blocks: Sequence[int], totals: list[Value]) -> Iterator[Index]:
+    def loop_in_blocks(self, end: int, step: int, blocks: Sequence[int], totals: list[Value]) -> Iterator[Index]:
         """A loop that carries `totals`. In each of the nested blocks, of so many rounds, they are sums from zero."""
-        start, stop = Index(rounds.start), Index(rounds.stop)
+        start, stop = Index(0), Index(end)
         with ExitStack() as nested:
             for size in blocks:
-                start = nested.enter_context(self.loop(stop, start, size * rounds.step, totals))
-                stop = self.minimum(start + size * rounds.step, Index(rounds.stop))
+                start = nested.enter_context(self.loop(stop, start, size * step, totals))
+                stop = self.minimum(start + size * step, Index(end))
                 nested.enter_context(self._from_zero(totals))
-            yield start if 1 in blocks else nested.enter_context(self.loop(stop, start, rounds.step, totals))
+            yield start if 1 in blocks else nested.enter_context(self.loop(stop, start, step, totals))
 
     @contextmanager
     def _from_zero(self, sums: list[Value]) -> Iterator[None]:
@@ -169,10 +173,12 @@ class Function:
     @contextmanager
     def tiles(self, stop: Index | int, size: int, start: Index | int = 0) -> Iterator[Index]:
         """The starts of tiles that cover a range at least `size` long. The last overlaps its neighbour to fit."""
-        bounds = Index.of(start), Index.of(stop)
-        even = all(part % size == 0 for each in bounds for part in (each.constant, *(by for _, by in each.terms)))
+        ends = Index.of(start), Index.of(stop)
+        even = all(
+            known_factor(part) % size == 0 for each in ends for part in (each.constant, *(by for _, by in each.terms))
+        )
         with self.loop(stop, start, size) as at:
-            yield at if even else self.minimum(at, bounds[1] + -size)
+            yield at if even else self.minimum(at, ends[1] + -size)
 
     @contextmanager
     def if_any(self, conditions: Value, carry: list[Value]) -> Iterator[None]:
@@ -200,13 +206,13 @@ class Function:
             term = value if factor == 1 else self.binary("mul nsw", value, self.constant(factor, I64))
             total = term if total is None else self.binary("add nsw", total, term)
         offset = self.constant(index.constant, I64)
-        return offset if total is None else self.binary("add nsw", total, offset) if index.constant else total
+        return offset if total is None else total if index.constant == 0 else self.binary("add nsw", total, offset)
 
     def index(self, value: Value) -> Index:
         return Index.of(self.convert(value, I64))
 
     def minimum(self, a: Index, b: Index) -> Index:
-        if not a.terms and not b.terms:
+        if not (a.terms or b.terms or is_symbolic(a.constant) or is_symbolic(b.constant)):
             return Index(min(a.constant, b.constant))
         return Index.of(self.intrinsic("smin", self.value(a), self.value(b)))
 
@@ -227,6 +233,8 @@ class Function:
 
     def advance(self, pointer: Pointer, index: Index | int) -> Pointer:
         index, element = Index.of(index), "i8" if pointer.dtype is BOOL else _ELEMENTS[pointer.dtype]
+        if is_symbolic(varying := index.constant - constant_term(index.constant)):
+            index = Index(constant_term(index.constant), (*index.terms, (self._extent(varying), 1)))
         offsets = (self.value(Index(0, (term,))) for term in sorted(index.terms, key=lambda term: term[0].depth))
         for offset in chain(offsets, [Value(str(index.constant), I64)] if index.constant else []):
             instruction = f"getelementptr {element}, ptr {pointer.name}, {offset}"
@@ -258,6 +266,8 @@ class Function:
     # Arithmetic
 
     def constant(self, number: float, dtype: DataType, lanes: int = 1) -> Value:
+        if is_symbolic(number):
+            return self.splat(self.convert(self._extent(number), dtype), lanes)
         if dtype.is_float:
             with np.errstate(over="ignore"):
                 literal = "0x" + struct.pack(">d", float(dtype.numpy.type(number))).hex()
@@ -265,6 +275,25 @@ class Function:
             bits = 1 if dtype is BOOL else 8 * dtype.numpy.itemsize
             literal = str((int(number) + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1))
         return self.splat(Value(literal, dtype), lanes)
+
+    def _extent(self, value: Expression) -> Value:
+        def atom(number: int) -> Value:
+            found = value.scope.atoms[number]
+            if not found.operands:
+                return self.symbols[value.scope.polynomial({(number,): 1})]
+            a, b = found.operands
+            if found.name != "//":
+                return self.intrinsic(f"s{found.name}", self.constant(a, I64), self.constant(b, I64))
+            dividend, divisor = self.constant(a, I64), self.constant(b, I64)
+            if is_symbolic(b):
+                divisor = self.intrinsic("smax", divisor, self.constant(1, I64))
+            lowered = self.binary("add", self.binary("sub", dividend, divisor), self.constant(1, I64))
+            is_negative = self.compare("slt", dividend, self.constant(0, I64))
+            return self.binary("sdiv", self.select(is_negative, lowered, dividend), divisor)
+
+        times = partial(self.binary, "mul")
+        terms = (reduce(times, map(atom, monomial), self.constant(by, I64)) for monomial, by in value.terms.items())
+        return reduce(partial(self.binary, "add"), terms)
 
     def binary(self, opcode: str, a: Value, b: Value) -> Value:
         return self._compute(f"{opcode} {a}, {b.name}", a.dtype, a.lanes, a, b)
@@ -356,6 +385,13 @@ class Function:
             return self.assemble([b if pick and b is not None else a for pick in picks], len(picks))
         mask = f"<{len(picks)} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"
         return self._compute(f"shufflevector {a}, {b or a._replace(name='poison')}, {mask}", a.dtype, len(picks), a)
+
+    def blend(self, a: Value, b: Value, count: int) -> Value:
+        """The first so many lanes of a, and the rest of b."""
+        if not is_symbolic(count):
+            return self.shuffle([lane + a.lanes * (lane >= count) for lane in range(a.lanes)], a, b)
+        numbers = Value(f"<{', '.join(f'i32 {lane}' for lane in range(a.lanes))}>", I32, a.lanes)
+        return self.select(self.compare("slt", numbers, self.constant(count, I32, a.lanes)), a, b)
 
     def transpose(self, rows: Sequence[Value]) -> list[Value]:
         """Of a square. Each round swaps one bit of the row number with that bit of the lane number."""

@@ -13,7 +13,7 @@ from enum import IntEnum
 
 
 class StepField(IntEnum):
-    """The 64-bit fields of a step. The addresses are offsets in bytes, into the arena or the constants."""
+    """The 64-bit fields of a step. The addresses, which symbols follow, are offsets into the arena or constants."""
 
     FUNCTION = 0
     LENGTH = 1
@@ -49,6 +49,16 @@ def _read(*names: str) -> str:
     )
 
 
+def _has_tasks(step: str) -> str:
+    """Instructions that set %STEP.has_tasks. A step of an image for any shape may have none."""
+    loads = (
+        f"%{step}.{name}.at = getelementptr i64, ptr %{step}, i64 {field}\n"
+        f"  %{step}.{name} = load i64, ptr %{step}.{name}.at"
+        for name, field in (("first", StepField.FIRST), ("last", StepField.LAST))
+    )
+    return "\n  ".join([*loads, f"%{step}.has_tasks = icmp slt i64 %{step}.first, %{step}.last"])
+
+
 def driver(functions: Sequence[str]) -> str:
     """Defines `i32 run(ptr call)`, which returns 1 if it was cancelled."""
     table = f"[{len(functions)} x ptr] [{', '.join(f'ptr @{name}' for name in functions)}]"
@@ -65,7 +75,7 @@ entry:
   %untimed = icmp eq ptr %ticks, null
   br label %next
 next:
-  %position = phi i64 [%start, %entry], [%following, %plain], [%following, %timed]
+  %position = phi i64 [%start, %entry], [%following, %decode], [%following, %plain], [%following, %timed]
   %more = icmp slt i64 %position, %end
   br i1 %more, label %decode, label %done
 decode:
@@ -76,6 +86,9 @@ decode:
   %length.at = getelementptr i64, ptr %step, i64 {StepField.LENGTH}
   %length = load i64, ptr %length.at
   %following = add i64 %position, %length
+  {_has_tasks("step")}
+  br i1 %step.has_tasks, label %choose, label %next
+choose:
   br i1 %untimed, label %plain, label %timed
 plain:
   call void %function(ptr %arena, ptr %constants, ptr %step)
@@ -94,7 +107,7 @@ done:
 
 define i32 @run(ptr %call) nounwind {{
 entry:
-  {_read("bounds", "chunks", "first_phase", "last_phase", "cancel_flag", "pool", "share")}
+  {_read("steps", "bounds", "chunks", "first_phase", "last_phase", "cancel_flag", "pool", "share")}
   %cancellable = icmp ne ptr %cancel_flag, null
   %pooled = icmp ne ptr %pool, null
   br label %next
@@ -110,7 +123,7 @@ poll:
   %stop = icmp ne i32 %flag, 0
   br i1 %stop, label %cancelled, label %choose
 choose:
-  ; A phase is shared if any chunk but its first has steps.
+  ; A phase is shared if any chunk but its first has work.
   %first = mul i64 %phase, %chunks
   %end = add i64 %first, %chunks
   %second = add i64 %first, 1
@@ -120,12 +133,16 @@ choose:
   %limit = load i64, ptr %limit.at
   %divided = icmp ne i64 %others, %limit
   %shared = and i1 %divided, %pooled
-  br i1 %shared, label %together, label %alone
+  br i1 %shared, label %look, label %alone
+look:
+  %other = getelementptr i64, ptr %steps, i64 %others
+  {_has_tasks("other")}
+  br i1 %other.has_tasks, label %together, label %alone
 together:
   call void %share(ptr %pool, ptr @run_chunk, ptr %call, i64 %first)
   br label %next
 alone:
-  %chunk = phi i64 [%first, %choose], [%after, %alone]
+  %chunk = phi i64 [%first, %choose], [%first, %look], [%after, %alone]
   call void @run_chunk(ptr %call, i64 %chunk)
   %after = add i64 %chunk, 1
   %last = icmp eq i64 %after, %end

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from functools import partial
-
-import numpy as np
+from dataclasses import replace
+from functools import cache, partial
 
 from armnn_py.backends.cpu_acc.builder import Function
 from armnn_py.backends.cpu_acc.driver import StepField, driver
@@ -16,12 +16,15 @@ from armnn_py.backends.cpu_acc.nest import Nest
 from armnn_py.backends.cpu_acc.planning import nests_of
 from armnn_py.backends.cpu_acc.scheduling import Objective, Scheduler
 from armnn_py.backends.cpu_acc.scheduling.dataflow import Dataflow
-from armnn_py.backends.cpu_acc.scheduling.steps import Slide, Step
+from armnn_py.backends.cpu_acc.scheduling.for_any_shape import for_any_shape
+from armnn_py.backends.cpu_acc.scheduling.sharing import duration
+from armnn_py.backends.cpu_acc.scheduling.steps import Schedule, Slide, Step
 from armnn_py.backends.cpu_acc.store import Constants, ConstantStore
 from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.lowering import Program
 from armnn_py.backends.lowering.views import Buffer
-from armnn_py.graph import Array, DataType
+from armnn_py.graph import DataType
+from armnn_py.graph.symbols import Values, is_symbolic, substituted
 
 _SLIDE = 0
 """The number of the function that a `Slide` calls."""
@@ -33,11 +36,23 @@ class Image:
         self.program = program
         self.target = target
         self.nests = list(nests_of(program.kernels, target, threads))
-        self._distinct = {nest.signature: nest for nest in self.nests}
-        inputs = [view.buffer for view in program.inputs]
-        results = [view.buffer for view in (*program.outputs, *(check.failed for check in program.checks))]
-        self._scheduler = Scheduler(Dataflow(self.nests, inputs, results), target.costs)
-        self.schedule = self._scheduler.schedule(Objective(threads))
+        self._distinct = {each.signature: each for nest in self.nests for each in nest.alternatives}
+        self._threads = threads
+        self._inputs = [*(view.buffer for view in program.inputs), *program.tables]
+        self._results = [view.buffer for view in (*program.outputs, *(check.failed for check in program.checks))]
+        sizes = (buffer.size for buffer in (*self._inputs, *self._results))
+        self.serves_any_shape = any(nest.symbols for nest in self.nests) or any(map(is_symbolic, sizes))
+        self._scheduler = Scheduler(Dataflow(self.nests, self._inputs, self._results), target.costs)
+        if self.serves_any_shape:
+            self.schedule = for_any_shape(self.nests, self._inputs, self._results, threads, target.costs)
+            self.durations = [nest.most_work(target.costs) for nest in self.nests]
+            """Of each phase, at most."""
+        else:
+            self._follow(self._scheduler.schedule(Objective(threads)))
+
+    def _follow(self, schedule: Schedule) -> None:
+        self.schedule, costs = schedule, self.target.costs
+        self.durations = [math.ceil(max(duration(chunk, costs) for chunk in phase)) for phase in schedule.phases]
 
     @property
     def arena_size(self) -> int:
@@ -46,7 +61,28 @@ class Image:
     def within(self, arena_bytes: int) -> Image:
         """The same code and constants, with steps that keep to a budget or come as close to it as they can."""
         image = copy(self)
-        image.schedule = self._scheduler.schedule(Objective(arena_bytes=arena_bytes))
+        image._follow(self._scheduler.schedule(Objective(arena_bytes=arena_bytes)))
+        return image
+
+    def tailored(self, values: Values) -> Image:
+        """The same code and constants, scheduled for these values of the symbols as fixed shapes are."""
+        value_of = cache(partial(substituted, values=values))
+        filled = (nest for nest in self.nests if 0 not in map(value_of, nest.kernel.shape))
+        originals = {nest.with_values(value_of): nest for nest in filled}
+        inputs, results = (
+            [each.resized(value_of(each.size)) for each in ends] for ends in (self._inputs, self._results)
+        )
+        image = copy(self)
+        scheduler = Scheduler(Dataflow(list(originals), inputs, results), self.target.costs)
+        image._follow(scheduler.schedule(Objective(self._threads)))
+        phases = [
+            [
+                [replace(each, nest=originals[each.nest]) if isinstance(each, Step) else each for each in c]
+                for c in phase
+            ]
+            for phase in image.schedule.phases
+        ]
+        image.schedule, image.serves_any_shape = replace(image.schedule, phases=phases), False
         return image
 
     @property
@@ -85,9 +121,9 @@ class Image:
     def constants(self, store: ConstantStore) -> Constants:
         return store.constants(buffer for nest in self.nests for buffer in nest.arguments)
 
-    def table(self, constants: Constants) -> tuple[Array, Array]:
-        """The steps and the bounds, as the driver reads them."""
-        addresses = partial(self._addresses, constants=constants.offsets())
+    def table(self, constants: Constants) -> tuple[list[int], list[int]]:
+        """The steps and the bounds, as the driver reads them once their expressions have values."""
+        addresses = partial(self._addresses, constants=constants.offsets)
         numbers = {signature: number for number, signature in enumerate(self._distinct, start=1)}
         schedule, threads = self.schedule, self.schedule.threads
         steps: list[int] = []
@@ -99,10 +135,11 @@ class Image:
                         places = map(schedule.address, (step.destination, step.source))
                         function, fields = _SLIDE, [0, step.size, *places]
                     else:
-                        function, fields = numbers[step.nest.signature], [step.first, step.last, *addresses(step)]
+                        function = step.nest.choice(lambda nest: numbers[nest.signature])
+                        fields = [step.first, step.last, *addresses(step), *step.nest.symbols]
                     steps += [function, StepField.FIRST + len(fields), *fields]
                 bounds.append(len(steps))
-        return np.array(steps, np.int64), np.array(bounds, np.int64)
+        return steps, bounds
 
     def _addresses(self, step: Step, constants: Mapping[Buffer, int]) -> Iterable[int]:
         for buffer, element in step.nest.arguments.items():

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 from armnn_py.backends.cpu_acc.plans import DotPlan, Plan
 from armnn_py.backends.lowering.costs import Costs
@@ -11,6 +13,7 @@ from armnn_py.backends.lowering.expressions import Op, nodes
 from armnn_py.backends.lowering.kernels import Dot, Kernel, Reduce
 from armnn_py.backends.lowering.views import Axes, Buffer, View
 from armnn_py.forking import cached_property
+from armnn_py.graph.symbols import maximum, symbols_in, typical
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +22,29 @@ class Nest:
 
     kernel: Kernel
     plan: Plan
+    fallback: Nest | None = field(default=None, kw_only=True)
+    """For the shapes that the plan does not serve. It takes the same arguments."""
+
+    @property
+    def alternatives(self) -> list[Nest]:
+        return [self, *(self.fallback.alternatives if self.fallback else ())]
+
+    def choice(self, value: Callable[[Nest], int]) -> int:
+        """The value for the first of the alternatives that serves a call's shapes."""
+        if self.fallback is None:
+            return value(self)
+        otherwise = self.fallback.choice(value)
+        return otherwise + (value(self) - otherwise) * maximum(0, self.plan.spare + 1)
+
+    def with_values(self, value_of: Callable[[int], int]) -> Nest:
+        """The alternative that serves these values of the symbols, with numbers for its extents. For scheduling."""
+        nest = next(each for each in self.alternatives if value_of(each.plan.spare) >= 0)
+        return nest._with_views(
+            cache(partial(View.with_values, value_of=value_of)), tuple(map(value_of, nest.plan.shape))
+        )
+
+    def _with_views(self, change: Callable[[View], View], shape: tuple[int, ...]) -> Nest:
+        return Nest(self.kernel.with_views(change), replace(self.plan, shape=shape))
 
     @property
     def tasks(self) -> int:
@@ -37,24 +63,32 @@ class Nest:
         """The axes of one of `views` along which the tasks divide it. Empty if each may touch all of it."""
         return self.plan.task_axes
 
-    def work(self, costs: Costs) -> float:
+    def work(self, costs: Costs) -> int:
         """In multiply-adds, with its operands in cache."""
-        return self.kernel.operations + costs.cached_work * self._traffic
+        return self.kernel.operations + round(costs.cached_work) * self._traffic
 
-    def most_work(self, costs: Costs) -> float:
+    def most_work(self, costs: Costs) -> int:
         """With its operands in main memory, and no estimate that holds."""
         kernel = self.kernel
         operations = kernel.operations + (0 if kernel.estimate is None else math.prod(self.plan.shape))
-        return operations * (1 if isinstance(kernel, Dot) else costs.window_work) + costs.memory_work * self._traffic
+        each = 1 if isinstance(kernel, Dot) else round(costs.window_work)
+        return operations * each + round(costs.memory_work) * self._traffic
 
     @cached_property
     def _traffic(self) -> int:
-        return sum(min(view.size, view.buffer.size) for view in self.views)
+        return sum(min(view.size, view.buffer.size, key=typical) for view in self.views)
 
     @cached_property
     def arguments(self) -> dict[Buffer, int]:
         """The buffers, each with the offset of the element that the function gets the address of."""
         return {view.buffer: view.offset for view in reversed(self.views)}
+
+    @cached_property
+    def symbols(self) -> list[int]:
+        """Those whose values the function gets, after the addresses."""
+        extents = (node.detail for node in (*nodes(self.kernel.terms), *self.kernel.epilogue) if node.op is Op.EXTENT)
+        places = (each for view in self.views for each in (*view.strides, view.offset))
+        return symbols_in([*self.plan.shape, *places, *extents])
 
     @cached_property
     def signature(self) -> str:
@@ -79,7 +113,7 @@ class Nest:
         ]
         stores = [(describe(view), numbers[value]) for view, value in kernel.stores]
         operation = kernel.operation.value if isinstance(kernel, Reduce) else None
-        return repr((self.plan, operation, expressions, stores, list(map(describe, self.views))))
+        return repr((self.plan, self.symbols, operation, expressions, stores, list(map(describe, self.views))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +128,9 @@ class DotNest(Nest):
         original = self.kernel.weights
         also_read = original == self.kernel.x or any(node.detail == original for node in self.kernel.loads[2:])
         return [self.weights, *(view for view in self.kernel.views if view is not original or also_read)]
+
+    def _with_views(self, change: Callable[[View], View], shape: tuple[int, ...]) -> Nest:
+        return DotNest(self.kernel.with_views(change), replace(self.plan, shape=shape), change(self.weights))
 
     def task_axes_of(self, view: View) -> Axes:
         if view is not self.weights:

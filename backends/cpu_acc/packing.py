@@ -9,6 +9,7 @@ from armnn_py.backends.cpu_acc.weight_formats import FORMATS
 from armnn_py.backends.lowering.expressions import constant, load
 from armnn_py.backends.lowering.kernels import Dot, Map, Store
 from armnn_py.backends.lowering.views import Buffer, View
+from armnn_py.graph.symbols import is_symbolic
 
 
 def packed(kernel: Dot, plan: DotPlan) -> View:
@@ -16,7 +17,7 @@ def packed(kernel: Dot, plan: DotPlan) -> View:
     layout, batches = plan.layout, list(map(plan.extent, plan.layout.batches))
     one_row = tuple(0 if axis in plan.rows else slice(None) for axis in range(plan.column_axis))
     summed = [*map(plan.extent, layout.segments), plan.extent(layout.depth)]
-    data = np.asarray(kernel.weights.data)[one_row].reshape(*batches, plan.columns, *summed)
+    data = np.asarray(kernel.weights.pick(*one_row).data).reshape(*batches, plan.columns, *summed)
     width = len(layout.vector_starts) * layout.lanes
     if plan.panels * width != plan.columns:
         starts = np.add.outer(piece_starts(plan.columns, layout.panel), layout.vector_starts)
@@ -38,16 +39,23 @@ def staged(kernel: Dot, plan: DotPlan) -> tuple[View, list[Map]]:
     *outer_strides, down, across = source.strides
     if step == 1 and (across == 1 or columns == 1):
         return source.repeat_over([1]), []
-    weights, (whole, rest) = View.temporary(source.dtype, (*outer, plan.steps, columns, step)), divmod(depth, step)
+    weights = View.temporary(source.dtype, (*outer, plan.steps, columns, step))
 
     def copy(into: View, start: int) -> Store:
         return Store(
             into, load(source.restrided(into.shape, (*outer_strides, down * step, across, down), start * down))
         )
 
-    stores = [copy(weights.along(-3, slice(whole)), 0)]
-    if rest:
+    def zeros(view: View) -> Store:
+        return Store(view, constant(0, weights.dtype))
+
+    whole, rest = divmod(depth, step)
+    if is_symbolic(rest):
+        ends = [(weights.along(-1, slice(at, at + 1)), -((at - depth) // step)) for at in range(step)]
+        stores = [copy(lane.along(-3, slice(count)), at) for at, (lane, count) in enumerate(ends)]
+        stores += [zeros(lane.along(-3, slice(count, None))) for lane, count in ends]
+    else:
         last = weights.along(-3, slice(whole, None))
-        stores.append(copy(last.along(-1, slice(rest)), whole * step))
-        stores.append(Store(last.along(-1, slice(rest, None)), constant(0, weights.dtype)))
-    return weights, [Map((store,), layers=kernel.layers) for store in stores if store.view.size]
+        stores = [copy(weights.along(-3, slice(whole)), 0), copy(last.along(-1, slice(rest)), whole * step)]
+        stores.append(zeros(last.along(-1, slice(rest, None))))
+    return weights, [Map((store,), layers=kernel.layers) for store in stores if store.view.size != 0]

@@ -12,6 +12,7 @@ from armnn_py.backends.lowering.summation import Blocks
 from armnn_py.backends.lowering.views import Axes
 from armnn_py.forking import cached_property
 from armnn_py.graph import DataType
+from armnn_py.graph.symbols import known_factor, minimum
 
 Sizes: TypeAlias = Mapping[Axes, int]
 
@@ -35,17 +36,32 @@ class Plan:
     def tasks(self) -> int:
         return self.extent(self.task_axes)
 
+    def task_length(self, axes: Axes) -> int:
+        """Along a counter that the tasks divide."""
+        return self.extent(tuple(axis for axis in axes if axis not in self.task_axes))
+
+    @property
+    def least_extents(self) -> Sizes:
+        """A last tile overlaps its neighbour, so the plan serves only extents that hold a whole one."""
+        return self.tile
+
+    @cached_property
+    def spare(self) -> int:
+        """Negative for the shapes that it does not serve, empty ones aside."""
+        pairs = ((self.extent(axes), least) for axes, least in self.least_extents.items())
+        return minimum(0, *(extent - least for extent, least in pairs if known_factor(extent) < least))
+
     @cached_property
     def divided_tile(self) -> tuple[int, int]:
         """Along the counter that the tasks divide: the length of a tile, and that of a task."""
-        sizes = ((size, self.extent(axes) // self.tasks) for axes, size in self.tile.items() if self.divides(axes))
+        sizes = ((size, self.task_length(axes)) for axes, size in self.tile.items() if self.divides(axes))
         return next(sizes, (1, 1))
 
     @cached_property
     def grain(self) -> int:
         """The fewest tasks that one call may run: enough to fill a tile."""
         tile, task = self.divided_tile
-        return -(-tile // task)
+        return 1 if known_factor(task) >= tile else (tile - 1) // task + 1
 
 
 @dataclass(frozen=True)
@@ -81,6 +97,10 @@ class RowPlan(VectorPlan):
     reduced: tuple[Axes, ...]
     blocks: tuple[Blocks, ...]
     lanes: int
+
+    @property
+    def least_extents(self) -> Sizes:
+        return {**self.tile, self.reduced[-1]: self.lanes}
 
 
 @dataclass(frozen=True)
@@ -138,6 +158,10 @@ class DotPlan(Plan):
     """For the rows that are left over, where an overlapping tile would cost much."""
     prefetching_tiles: int
     """How many tiles of rows share the fetching of the next strip. 0 if the weights are not fetched ahead."""
+
+    @property
+    def least_extents(self) -> Sizes:
+        return {**self.tile, (self.column_axis,): self.layout.panel}
 
     @property
     def columns(self) -> int:

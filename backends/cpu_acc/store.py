@@ -19,12 +19,8 @@ class Constants(NamedTuple):
 
     block: Array
     """The ones that the store did not have yet, in the order in which they are used."""
-    arrays: Mapping[Buffer, Array]
-
-    def offsets(self) -> dict[Buffer, int]:
-        """In bytes from the start of the block."""
-        start = self.block.ctypes.data
-        return {buffer: array.ctypes.data - start for buffer, array in self.arrays.items()}
+    offsets: Mapping[Buffer, int]
+    """In bytes from the start of the block. The buffers keep their arrays in the store."""
 
 
 class ConstantStore:
@@ -36,12 +32,13 @@ class ConstantStore:
         known = {buffer: self._arrays.find(data, buffer.dtype.numpy) for buffer, data in sources.items()}
         # Pages that are never written cost nothing, so room is left for those that turn out to equal each other.
         block = aligned_bytes(sum(aligned(each.nbytes, ALIGNMENT) for each in sources if known[each] is None) + SLACK)
-        arrays, used = {}, 0
+        offsets, used = {}, 0
         for buffer, data in sources.items():
             if (array := known[buffer]) is None and (array := self._arrays.find(data, buffer.dtype.numpy)) is None:
                 array = np.ndarray(data.shape, buffer.dtype.numpy, block, used)
                 array[...] = data
                 self._arrays.add(array)
                 used += aligned(array.nbytes, ALIGNMENT)
-            arrays[buffer] = array
-        return Constants(block[: used + SLACK], arrays)
+            # This lets go of any copy that packing made.
+            buffer.data, offsets[buffer] = array, array.ctypes.data - block.ctypes.data
+        return Constants(block[: used + SLACK], offsets)

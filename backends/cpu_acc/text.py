@@ -46,7 +46,8 @@ class ImageText:
         functions = {nest.signature: name for name, nest in self._image.functions.items()}
         comments: dict[str, str] = defaultdict(str)
         for nest, label in self._labels.items():
-            comments[functions[nest.signature]] += f"{level.comment} {label}\n"
+            for each in nest.alternatives:
+                comments[functions[each.signature]] += f"{level.comment} {label}\n"
         return re.sub(function_start, lambda found: comments[found[1]] + found[0], code, flags=re.MULTILINE)
 
     def _schedule(self) -> Iterator[str]:
@@ -85,6 +86,9 @@ class _PlanText:
         elif isinstance(plan, VectorPlan):
             facts |= self._vectors(plan)
         yield from (f"{name:8}{fact}" for name, fact in facts.items() if fact)
+        if nest.fallback is not None:
+            yield f"where {plan.spare} < 0:"
+            yield from (f"  {line}" for line in _PlanText(nest.fallback, self._names).lines())
 
     def _product(self, nest: DotNest) -> dict[str, str]:
         plan, layout, weights = nest.plan, nest.plan.layout, nest.weights
@@ -95,7 +99,7 @@ class _PlanText:
         return {
             "batches": self._loops(layout.batches),
             "tile": f"{rows}{panels}",
-            "strips": f"{plan.strips} in blocks of {plan.block}{', fetched ahead' if plan.prefetching_tiles else ''}",
+            "strips": f"{plan.strips} in blocks of {plan.block}" + ", fetched ahead" * (plan.prefetching_tiles != 0),
             "sum": f"{summed or 'one term'} by {type(plan.multiplier).__name__}, {layout.step} deep, unrolled "
             f"{plan.body.unrolled_steps}",
             "blocks": _blocks(plan.body.blocks),

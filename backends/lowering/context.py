@@ -117,7 +117,13 @@ class Lowering(Generic[D]):
         return slot.value
 
     def integers(self, index: int) -> list[int]:
-        return list(np.ravel(self.constant(index)).tolist())
+        """The elements of a tensor of extents or axes. They may be expressions."""
+        formulas = self.layer.inputs[index].producer.formulas
+        return list(np.ravel(self.constant(index) if formulas is None else formulas).tolist())
+
+    def margins(self, index: int) -> list[tuple[int, int]]:
+        listed = self.integers(index)
+        return list(zip(listed[::2], listed[1::2], strict=True))
 
     def needs_reference_bits(self, *tensors: Placed) -> bool:
         """On 16 bits, one float rounding is too far from the reference for recurrent models to bear."""
@@ -133,7 +139,7 @@ class Lowering(Generic[D]):
 
     def map_all(self, stores: Iterable[Store]) -> View:
         kernel = Map(tuple(stores), layers=(self.layer,))
-        if kernel.stores[0].view.size:
+        if kernel.stores[0].view.size != 0:
             self.kernels.append(kernel)
         return kernel.stores[0].view
 
@@ -171,7 +177,7 @@ class Lowering(Generic[D]):
         self, shape: Sequence[int], value: Expr, margins: Sequence[tuple[int, int]], fill: float = 0, gap: int = 0
     ) -> View:
         """A view of `value` with a border of `fill`. If it has one, `gap` unused elements follow each last axis."""
-        if not any(map(any, margins)):
+        if all(pair == (0, 0) for pair in margins):
             return self.held(shape, value)
         grown = [before + extent + after for extent, (before, after) in zip(shape, margins, strict=True)]
         whole = View.temporary(value.dtype, [*grown[:-1], grown[-1] + gap]).along(-1, slice(grown[-1]))
@@ -181,10 +187,11 @@ class Lowering(Generic[D]):
     def fill_border(self, view: View, margins: Sequence[tuple[int, int]], fill: Callable[[View], Expr]) -> View:
         """Fills the margins, and returns what lies inside them."""
         for axis, (before, after) in enumerate(margins):
-            end = view.shape[axis] - after
-            for side in (view.along(axis, part) for part in (slice(before), slice(end, None)) if before or after):
-                self.map(side, fill(side))
-            view = view.along(axis, slice(before, end)) if before or after else view
+            if (before, after) != (0, 0):
+                end = view.shape[axis] - after
+                for side in (view.along(axis, slice(before)), view.along(axis, slice(end, None))):
+                    self.map(side, fill(side))
+                view = view.along(axis, slice(before, end))
         return view
 
     def check(self, violated: Expr, message: str) -> None:

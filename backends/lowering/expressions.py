@@ -10,12 +10,15 @@ import numpy as np
 
 from armnn_py.backends.lowering.views import View
 from armnn_py.graph import Array, DataType
+from armnn_py.graph.symbols import is_symbolic
 
 F32, F64, I32, I64 = DataType.FLOAT32, DataType.FLOAT64, DataType.INT32, DataType.INT64
 
 
 class Op(Enum):
     CONSTANT = "constant"
+    EXTENT = "extent"
+    """An expression in the symbols of the shapes."""
     LOAD = "load"
     """The element of a view at this point. With an operand: the element that many places further on."""
     TOTAL = "total"
@@ -77,7 +80,7 @@ Operand: TypeAlias = "Expr | float"
 
 
 class Expr:
-    """A node of an expression graph. `detail` is a constant's value, a load's view or a zero point."""
+    """A node of an expression graph. `detail` is a constant's value, an extent, a load's view or a zero point."""
 
     __slots__ = ("detail", "dtype", "op", "operands")
 
@@ -181,6 +184,8 @@ class Expr:
 
 
 def constant(value: float, dtype: DataType) -> Expr:
+    if is_symbolic(value):
+        return Expr(Op.EXTENT, dtype, (), value)
     return Expr(Op.CONSTANT, dtype, (), float(value) if dtype.is_float else int(value))
 
 

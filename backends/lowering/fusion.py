@@ -9,6 +9,7 @@ from dataclasses import replace
 from armnn_py.backends.lowering.expressions import Expr, Op
 from armnn_py.backends.lowering.kernels import Kernel, Map, reloaded
 from armnn_py.backends.lowering.views import Buffer, View
+from armnn_py.graph.symbols import typical
 
 # Past these, a kernel runs out of registers and takes long to compile.
 _MOST_NODES, _MOST_STORES = 160, 4
@@ -125,7 +126,7 @@ def _in_domain_of(producer: Kernel, consumer: Map) -> Map | None:
     link: View | None = next((node.detail for node in consumer.loads if node.detail.buffer in stores), None)
     if link is None:
         return None
-    order = sorted(range(len(link.shape)), key=lambda axis: -link.strides[axis])
+    order = sorted(range(len(link.shape)), key=lambda axis: -typical(link.strides[axis]))
     if not link.transpose(order).is_whole:
         return None
     moved: dict[View, View] = {}

@@ -16,6 +16,8 @@ from armnn_py.backends.lowering.views import Buffer, View
 from armnn_py.forking import cached_property
 from armnn_py.graph import DataType
 
+_NEAR = (-2, -1, 0, 1, 2)
+
 
 class Store(NamedTuple):
     view: View
@@ -80,7 +82,7 @@ class Kernel:
     def transposing_loads(self, outer: int, inner: int) -> list[Expr]:
         """Those that are contiguous along the outer of two axes, and scattered along the inner."""
         plain = (node for node in self.loads if not node.operands)
-        return [node for node in plain if node.detail.strides[outer] == 1 and abs(node.detail.strides[inner]) > 2]
+        return [node for node in plain if node.detail.strides[outer] == 1 and node.detail.strides[inner] not in _NEAR]
 
     @property
     def operations(self) -> int:

@@ -15,7 +15,8 @@ from armnn_py.backends.lowering.pooling import sampled
 from armnn_py.backends.lowering.sliding import channels_last
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import per_tensor
-from armnn_py.graph import Array
+from armnn_py.graph import Array, SymbolicConstant
+from armnn_py.graph.symbols import is_symbolic
 from armnn_py.layers import PadMode
 
 
@@ -60,7 +61,7 @@ def space_to_batch(lowering: Lowering[layers.SpaceToBatchNd]) -> None:
     x, blocks = lowering.input(), lowering.integers(1)
     margins = [
         (0, 0),
-        *map(tuple, lowering.constant(2).reshape(-1, 2).tolist()),
+        *lowering.margins(2),
         *[(0, 0)] * (len(x.shape) - 1 - len(blocks)),
     ]
     padded = lowering.padded(x.shape, load(x.view), margins, per_tensor(x.info).zero_point)
@@ -75,6 +76,28 @@ def batch_to_space(lowering: Lowering[layers.BatchToSpaceNd]) -> None:
     whole = lowering.copy(_batch_as_blocks(x, blocks)).reshape((shape[0], *grown, *shape[1 + len(blocks) :]))
     kept = (slice(start, start + extent) for start, extent in zip(lowering.integers(2)[::2], shape[1:], strict=False))
     _move(lowering, whole.pick(slice(None), *kept))
+
+
+@lowers(SymbolicConstant)
+def symbolic_constant(lowering: Lowering[SymbolicConstant]) -> None:
+    result = lowering.output().view
+    lowering.copy(
+        View.table(lambda *each: np.array(each), lowering.descriptor.elements, result.dtype, *result.shape), result
+    )
+
+
+@lowers(layers.Range)
+def arange(lowering: Lowering[layers.Range]) -> None:
+    result, (start,), (step,) = lowering.output(), lowering.integers(0), lowering.integers(2)
+    decline_if(result.info.quantization or lowering.input().info.quantization, "it is quantized")
+
+    def elements(count: int, *symbolic: int) -> Array:
+        given = iter(symbolic)
+        first, stride = (next(given) if is_symbolic(each) else each for each in (start, step))
+        return np.asarray(first + np.arange(count) * stride)
+
+    extents = (*result.shape, *filter(is_symbolic, (start, step)))
+    lowering.copy(View.table(elements, extents, result.view.dtype, *result.shape), result.view)
 
 
 @lowers(layers.Concat)
@@ -135,7 +158,7 @@ def broadcast_to(lowering: Lowering[layers.BroadcastTo]) -> None:
 @lowers(layers.Pad)
 def pad(lowering: Lowering[layers.Pad]) -> None:
     x, result, value = lowering.input(), lowering.output(), lowering.optional(2)
-    margins = list(map(tuple, lowering.constant(1).reshape(-1, 2).tolist()))
+    margins = lowering.margins(1)
     if lowering.descriptor.mode is not PadMode.CONSTANT:
         _move(lowering, _mirrored(lowering, x.view, margins))
         return
@@ -151,14 +174,20 @@ def pad(lowering: Lowering[layers.Pad]) -> None:
 def _mirrored(lowering: Lowering[layers.Pad], x: View, margins: list[tuple[int, int]]) -> View:
     """Pads one axis after another with elements of the tensor itself."""
     mode: Any = lowering.descriptor.mode.name.lower()
+
+    def sources(extent: int, before: int, after: int, start: int, stop: int) -> Array:
+        return np.pad(np.arange(extent), (before, after), mode)[start:stop]
+
     for axis, (before, after) in enumerate(margins):
-        if before or after:
-            indices = np.pad(np.arange(x.shape[axis]), (before, after), mode)
-            grown = View.temporary(x.dtype, (*x.shape[:axis], len(indices), *x.shape[axis + 1 :]))
-            lowering.copy(x, grown.along(axis, slice(before, len(indices) - after)))
-            for side in (slice(before), slice(len(indices) - after, None)):
-                if len(indices[side]):
-                    lowering.map(grown.along(axis, side), load(*sampled(x, axis, indices[side])))
+        if (before, after) != (0, 0):
+            end = before + (extent := x.shape[axis])
+            decline_if(extent < 1, "a tensor is empty")
+            grown = View.temporary(x.dtype, (*x.shape[:axis], end + after, *x.shape[axis + 1 :]))
+            lowering.copy(x, grown.along(axis, slice(before, end)))
+            for start, stop in ((0, before), (end, end + after)):
+                if start != stop:
+                    indices = View.table(sources, (extent, before, after, start, stop), I32, stop - start)
+                    lowering.map(grown.along(axis, slice(start, stop)), load(*sampled(x, axis, indices)))
             x = grown
     return x
 
@@ -170,7 +199,8 @@ def _from_front(indices: Array, extent: int) -> Array:
 
 def _checked_index(lowering: Lowering[Any], indices: View, extent: int, shape: tuple[int, ...]) -> Expr:
     """The indices, broadcast to `shape`, from the front and held inside the extent. One outside it fails the run."""
-    if (known := indices.data) is not None:
+    decline_if(extent < 1, "a tensor is empty")
+    if (known := indices.data) is not None and not is_symbolic(extent):
         return load(View.constant(_from_front(known, extent)).broadcast_to(shape))
     wide = I64 if indices.dtype.numpy.itemsize >= 4 and indices.dtype is not I32 else I32
     given = load(indices).cast(wide)
@@ -194,7 +224,8 @@ def gather(lowering: Lowering[layers.Gather]) -> None:
     axis, batch = layer.axis % len(x.shape), layer.batch_rank(len(indices.shape))
     if indices.data is not None and indices.size == 1:
         # As a view it needs no kernel, where each step of an unrolled loop would have one of its own.
-        _move(lowering, x.along(axis, _from_front(indices.data, x.shape[axis]).item()))
+        decline_if(not -x.shape[axis] <= (index := indices.data.item()) < x.shape[axis], "an index is out of range")
+        _move(lowering, x.along(axis, index))
         return
     picked = len(indices.shape) - batch
     corner = x.restrided(shape, (*x.strides[:axis], *[0] * picked, *x.strides[axis + 1 :]))

@@ -3,13 +3,28 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from armnn_py import layers
 from armnn_py.backends.lowering.context import Lowering, decline_if, is_real, lowers
-from armnn_py.backends.lowering.expressions import F32, F64, I32, I64, Expr, Op, decode, keeping_nan, load, parameter
+from armnn_py.backends.lowering.expressions import (
+    F32,
+    F64,
+    I32,
+    I64,
+    Expr,
+    Op,
+    constant,
+    decode,
+    keeping_nan,
+    load,
+    parameter,
+)
 from armnn_py.backends.lowering.numbers import (
     converted,
     from_real,
@@ -30,6 +45,7 @@ from armnn_py.backends.rescaling import (
 )
 from armnn_py.backends.sampling import linear_samples, nearest_samples, window_counts
 from armnn_py.graph import Array, DataType
+from armnn_py.graph.symbols import is_symbolic
 from armnn_py.layers import PoolingFunction, ResizeMethod
 from armnn_py.layers.elementwise import UNCLAMPED
 from armnn_py.layers.windows import windows_of
@@ -49,8 +65,19 @@ def pooling(lowering: Lowering[Any]) -> None:
         trimmed = [window.trimmed() for window in windows]
         return taps(bordered(lowering, x.shape, value, trimmed, fill), trimmed)
 
-    def counts(dtype: np.dtype) -> Expr:
-        return parameter(window_counts(windows, layer.count_padding)[..., None].astype(dtype), result.shape)
+    def divisors(*lengths: int) -> Array:
+        triples = zip(*[iter(lengths)] * 3, strict=True)
+        placed = (replace(each, extent=n, before=a, after=b) for each, (n, a, b) in zip(windows, triples, strict=True))
+        return window_counts(list(placed), layer.count_padding)
+
+    def counts(dtype: DataType) -> Expr:
+        is_whole = (
+            (layer.count_padding or (each.before, each.after) == (0, 0)) and not each.ceil_mode for each in windows
+        )
+        if all(is_whole):
+            return constant(math.prod(layer.size), dtype)
+        lengths = [length for each in windows for length in (each.extent, each.before, each.after)]
+        return _spread(View.table(divisors, lengths, dtype, *result.shape[1:-1], 1), result.shape)
 
     def largest(stored: Expr) -> Expr:
         if not (quantized and keeps_type):
@@ -63,12 +90,12 @@ def pooling(lowering: Lowering[Any]) -> None:
             return real_mean(sums.cast(F32) * per_tensor(x.info).scale)
         # The rounded quotient of two floats that hold integers is exact while the dividend keeps a spare bit.
         small = math.prod(layer.size) * 2 * 256**x.view.dtype.numpy.itemsize < 2**23
-        divisor = counts((F32 if small else F64).numpy)
+        divisor = counts(F32 if small else F64)
         stored = round_half_away((sums.cast(divisor.dtype) + divisor * zero_point) / divisor)
         return from_steps(stored - zero_point, result.info, layer.clamp)
 
     def real_mean(sums: Expr) -> Expr:
-        mean = sums / counts(F32.numpy)
+        mean = sums / counts(F32)
         return from_real(mean.apply(Op.SQRT) if is_l2 else mean, result.info, layer.clamp)
 
     if layer.function is PoolingFunction.MAX:
@@ -83,23 +110,37 @@ def pooling(lowering: Lowering[Any]) -> None:
         lowering.reduce(Op.ADD, value * value if is_l2 else value, result.view, real_mean)
 
 
-def sampled(image: View, axis: int, indices: Array) -> tuple[View, Expr]:
+def _spread(table: View, shape: tuple[int, ...]) -> Expr:
+    return load(table.broadcast_to(shape)) if table.data is None else parameter(table.data, shape)
+
+
+def _displacement(image: View, axis: int, indices: View, shape: tuple[int, ...]) -> Expr:
+    """For a domain of `shape`, along whose `axis` the indices run."""
+    indices, stride = indices.repeat_over([1] * (len(shape) - 1 - axis)), image.strides[axis]
+    if indices.data is not None and not is_symbolic(stride):
+        return parameter((indices.data * stride).astype(np.int32), shape)
+    # The verifier cannot look into a table that is yet to be filled.
+    return _spread(indices, shape).cast(I32).clamp(0, image.shape[axis] - 1) * stride
+
+
+def sampled(image: View, axis: int, indices: View) -> tuple[View, Expr]:
     """The view and the displacement that load `image.take(indices, axis)`."""
-    shape = (*image.shape[:axis], len(indices), *image.shape[axis + 1 :])
-    displacements = (indices * image.strides[axis]).astype(np.int32).reshape(-1, *[1] * (len(shape) - 1 - axis))
-    return image.along(axis, slice(1)).broadcast_to(shape), parameter(displacements, shape)
+    shape = (*image.shape[:axis], indices.size, *image.shape[axis + 1 :])
+    return image.along(axis, slice(1)).broadcast_to(shape), _displacement(image, axis, indices, shape)
 
 
 @lowers(layers.Resize)
 def resize(lowering: Lowering[layers.Resize]) -> None:
     layer = lowering.descriptor
     x, result = channels_last(lowering.input(), layer.layout), channels_last(lowering.output(), layer.layout)
-    (_, height, width, _), (_, new_height, new_width, _) = x.shape, result.shape
+    decline_if(any(extent < 1 for extent in x.shape[1:3]), "a tensor is empty")
+
+    def samples(rule: Callable[..., Array], axis: int, dtype: DataType = I32) -> View:
+        return View.table(partial(rule, layer), (x.shape[axis], result.shape[axis]), dtype, result.shape[axis])
+
     if layer.method is ResizeMethod.NEAREST:
         image = lowering.held(x.shape, converted(x, result.info))
-        rows, columns = nearest_samples(layer, height, new_height), nearest_samples(layer, width, new_width)
-        down = parameter((rows * image.strides[1]).astype(np.int32)[:, None, None], result.shape)
-        across = parameter((columns * image.strides[2]).astype(np.int32)[:, None], result.shape)
+        down, across = (_displacement(image, axis, samples(nearest_samples, axis), result.shape) for axis in (1, 2))
         corner = image.pick(slice(None), slice(1), slice(1)).broadcast_to(result.shape)
         lowering.map(result.view, load(corner, down + across))
         return
@@ -107,18 +148,19 @@ def resize(lowering: Lowering[layers.Resize]) -> None:
     decline_if(not is_real(x.info), f"it interpolates {x.info.dtype.value}")
     fixed = resizes_in_fixed_point(x.info, result.info)
 
-    def interpolated(image: View, axis: int, size: int) -> Expr:
-        below, above, weight = (fixed_point_samples if fixed else linear_samples)(layer, image.shape[axis], size)
-        (view, to_low), (_, to_high) = sampled(image, axis, below), sampled(image, axis, above)
-        low, high, weight = load(view, to_low), load(view, to_high), weight.reshape(-1, *[1] * (3 - axis))
-        if not fixed:
-            return low + (high - low) * parameter(weight, view.shape)
-        low, high = (each.cast(I32 if x.view.dtype is DataType.INT8 else I64) for each in (low, high))
-        return (low << 10) + (high - low) * parameter((weight * 2**10).astype(low.dtype.numpy), view.shape)
+    def sample_part(part: int, factor: int = 1) -> Callable[..., Array]:
+        return lambda *given: (fixed_point_samples if fixed else linear_samples)(*given)[part] * factor
+
+    def interpolated(image: View, axis: int) -> Expr:
+        (view, to_low), (_, to_high) = (sampled(image, axis, samples(sample_part(part), axis)) for part in (0, 1))
+        carrier = F32 if not fixed else I32 if x.view.dtype is DataType.INT8 else I64
+        low, high = load(view, to_low).cast(carrier), load(view, to_high).cast(carrier)
+        weights = samples(sample_part(2, 2**10 if fixed else 1), axis, carrier).repeat_over([1] * (3 - axis))
+        return (low << 10 if fixed else low) + (high - low) * _spread(weights, view.shape)
 
     # Rows first, as CpuRef does, so that quantized results round alike.
-    tall = interpolated(lowering.held(x.shape, load(x.view) if fixed else real(x)), 1, new_height)
-    wide = interpolated(lowering.computed((x.shape[0], new_height, *x.shape[2:]), tall), 2, new_width)
+    tall = interpolated(lowering.held(x.shape, load(x.view) if fixed else real(x)), 1)
+    wide = interpolated(lowering.computed((*result.shape[:2], *x.shape[2:]), tall), 2)
     lowering.map(
         result.view, rounding_shift(wide, 20).cast(result.view.dtype) if fixed else from_real(wide, result.info)
     )

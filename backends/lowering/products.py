@@ -20,6 +20,7 @@ from armnn_py.backends.lowering.sliding import bordered, channels_last, taps
 from armnn_py.backends.lowering.sparse import SparseProduct
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import convolution_rescale, fully_connected_rescale, matrix_product_rescale, per_tensor
+from armnn_py.graph.symbols import maximum
 from armnn_py.layers import DataLayout
 from armnn_py.layers.windows import Window, windows_of
 
@@ -123,7 +124,7 @@ class _Phase:
         common, last = math.gcd(window.stride, window.dilation), max(reaching, default=0)
         return cls(
             outputs=slice(phase, None, window.stride),
-            count=len(range(phase, window.extent, window.stride)),
+            count=-((phase - window.extent) // window.stride),
             taps=slice(last, None, -(window.stride // common)),
             size=len(reaching),
             spacing=window.dilation // common,
@@ -142,11 +143,11 @@ def transpose_convolution(lowering: Lowering[layers.TransposeConvolution2d]) -> 
     x, result = channels_last(arithmetic.x, layer.layout), channels_last(arithmetic.result, layer.layout).view
     filters = _filters_first(arithmetic.filters(), layer.layout)
     windows = layer.windows(result.shape[1:3], filters.shape[1:3])
-    phases = [[_Phase.of(window, phase) for phase in range(min(window.stride, window.extent))] for window in windows]
+    phases = [[_Phase.of(window, phase) for phase in range(window.stride)] for window in windows]
     margins = [
         (
-            max(0, *(-phase.first_input for phase in along)),
-            max(0, *(phase.first_input + phase.window.extent - extent for phase in along)),
+            maximum(0, *(-phase.first_input for phase in along)),
+            maximum(0, *(phase.first_input + phase.window.extent - extent for phase in along)),
         )
         for along, extent in zip(phases, x.shape[1:3], strict=True)
     ]
@@ -156,6 +157,8 @@ def transpose_convolution(lowering: Lowering[layers.TransposeConvolution2d]) -> 
     everything = slice(None)
     for down, across in itertools.product(*phases):
         part = result.pick(everything, down.outputs, across.outputs)
+        if part.size == 0:
+            continue
         if down.size and across.size:
             corner = (
                 slice(phase.first_input + before, None)

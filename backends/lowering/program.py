@@ -13,7 +13,8 @@ from armnn_py.backends.lowering.fusion import fuse
 from armnn_py.backends.lowering.kernels import Kernel
 from armnn_py.backends.lowering.tables import is_arithmetic, with_chained_tables
 from armnn_py.backends.lowering.verifier import MOST_ELEMENTS, verify
-from armnn_py.backends.lowering.views import View
+from armnn_py.backends.lowering.views import Buffer, View
+from armnn_py.forking import cached_property
 from armnn_py.graph import DataType, Layer
 
 
@@ -23,13 +24,14 @@ def lower(layer: Layer[Any], machine: Machine) -> Lowering[Any] | Refusal:
     try:
         decline_if(type(layer.descriptor) not in LOWERINGS, f"{layer.kind} has no kernel")
         infos = [slot.info for slot in (*layer.sources, *layer.outputs) if slot is not None]
-        decline_if(not all(info.is_static for info in infos), "a shape depends on the data")
-        decline_if(not all(slot.info.size for slot in layer.outputs) or not infos[0].size, "a tensor is empty")
+        decline_if(not all(info.is_known for info in infos), "a shape depends on the data")
+        decline_if(any(slot.info.size == 0 for slot in layer.outputs) or infos[0].size == 0, "a tensor is empty")
         decline_if(any(info.size > MOST_ELEMENTS for info in infos), "a tensor has more than 2**31 elements")
         _require_types({info.dtype for info in infos} - {DataType.INT4}, machine)
         decline_if(any(slot.info.dtype is DataType.INT4 for slot in layer.outputs), "its result is int4")
         LOWERINGS[type(layer.descriptor)](lowering)
         for kernel in lowering.kernels:
+            decline_if(any(extent < 1 for extent in kernel.over), "a tensor is empty")
             _require_types({node.dtype for node in (*kernel.epilogue, *nodes(kernel.terms))}, machine)
     except DeclinedError as reason:
         return Refusal(str(reason))
@@ -52,6 +54,11 @@ class Program:
     """To read after a run, which fails with an `ExecutionError` if one is set."""
     groups: tuple[Group, ...]
     """The layers, with each elementwise one joined to the layer in whose epilogue it runs."""
+
+    @cached_property
+    def tables(self) -> list[Buffer]:
+        """The buffers that a workload fills from their recipes, for each new set of shapes."""
+        return list(dict.fromkeys(buffer for kernel in self.kernels for buffer in kernel.reads if buffer.recipe))
 
     @classmethod
     def of(cls, subgraph: Subgraph[Lowering[Any]]) -> Program:

@@ -22,13 +22,13 @@ from armnn_py.backends.lowering.expressions import (
     keeping_nan,
     load,
     look_up,
-    parameter,
     select,
 )
 from armnn_py.backends.lowering.numbers import from_real, from_steps, real, rescaled, steps
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import has_integer_kernel, mean_rescale
 from armnn_py.graph import DataType
+from armnn_py.graph.symbols import is_symbolic
 from armnn_py.layers import ReduceOperation
 
 _COMBINE = {
@@ -83,6 +83,7 @@ def reduce(lowering: Lowering[layers.Reduce]) -> None:
     operation, view = _COMBINE[layer.operation], result.view.reshape(over.kept)
     count = over.count if layer.operation is ReduceOperation.MEAN else 1
     if operation is Op.ADD and has_integer_kernel(x.info, result.info):
+        decline_if(is_symbolic(count), "its quantized mean is over a varying number of elements")
         rescale = mean_rescale(x.info, result.info, count)
         exact = lowering.needs_reference_bits(x, result)
         term = steps(over.last(x), I32 if over.count * 256**x.view.dtype.numpy.itemsize < 2**30 else I64)
@@ -94,11 +95,11 @@ def reduce(lowering: Lowering[layers.Reduce]) -> None:
     if operation in (Op.ADD, Op.MUL):
         decline_if(result.info.quantization, "it quantizes a sum or product of floats")
         decline_if(
-            term.dtype is DataType.BOOL or (count > 1 and term.dtype.is_integer), "it has no kernel for its type"
+            term.dtype is DataType.BOOL or (count != 1 and term.dtype.is_integer), "it has no kernel for its type"
         )
         term = term.cast(I64 if term.dtype.is_integer and result.view.dtype is not term.dtype else term.dtype)
     operation = keeping_nan(operation, term.dtype)
-    lowering.reduce(operation, term, view, lambda value: from_real(value / count if count > 1 else value, result.info))
+    lowering.reduce(operation, term, view, lambda value: from_real(value / count if count != 1 else value, result.info))
 
 
 @lowers(layers.ArgMinMax)
@@ -107,7 +108,7 @@ def arg_min_max(lowering: Lowering[layers.ArgMinMax]) -> None:
     value = real(over.last(x))
     extreme = over.term(over.statistic(Op.MAX if lowering.descriptor.largest else Op.MIN, value))
     # As in NumPy, the first NaN wins, even though the extreme has passed over it.
-    position = parameter(np.arange(over.count, dtype=np.int32), (*over.kept, over.count))
+    position = load(View.table(np.arange, [over.count], I32, over.count).broadcast_to((*over.kept, over.count)))
     rank = select(value.differs(value), position - over.count, select(value.equals(extreme), position, over.count - 1))
     lowering.reduce(
         Op.MIN,

@@ -15,6 +15,7 @@ from armnn_py.backends.lowering.kernels import Store
 from armnn_py.backends.lowering.numbers import converted, from_real
 from armnn_py.backends.lowering.views import View
 from armnn_py.graph import DataType
+from armnn_py.graph.symbols import is_symbolic
 
 # How many values one pass over memory puts in order.
 _MOST_WAYS = 8
@@ -99,6 +100,7 @@ def top_k(lowering: Lowering[layers.TopK]) -> None:
     last = [layer.axis % len(source.shape)]
     x, values, indices = (each.view.move_axes_last(last) for each in (source, lowering.output(0), lowering.output(1)))
     *rows, length = x.shape
+    decline_if(is_symbolic(length) or is_symbolic(values.shape[-1]), "it sorts a varying number of elements")
     count, room = (1 << (extent - 1).bit_length() for extent in (values.shape[-1], length))
 
     # With the position in its low half, no two keys are equal, and the earlier of two equal elements is the larger.

@@ -23,7 +23,7 @@ def bordered(
     margins = [(0, 0), *((each.before, each.overhang) for each in windows), (0, 0)]
     # Pixels a large power of two apart share few cache sets, and a window's would evict each other.
     size, line = value.dtype.numpy.itemsize, lowering.machine.costs.line_bytes
-    return lowering.padded(shape, value, margins, fill, gap=0 if shape[-1] * size % (16 * line) else line // size)
+    return lowering.padded(shape, value, margins, fill, gap=line // size * (shape[-1] * size % (16 * line) == 0))
 
 
 def taps(image: View, windows: Sequence[Window]) -> View:

@@ -86,7 +86,9 @@ class SparseProduct:
             lowering.reduce(
                 Op.ADD, self._term(transposed, self.weights[members]), by_class.along(1, slice(start, stop))
             )
-        in_order = lowering.map(lines(columns), load(*sampled(by_class, 1, np.argsort(np.concatenate(self.classes)))))
+        in_order = lowering.map(
+            lines(columns), load(*sampled(by_class, 1, View.constant(np.argsort(np.concatenate(self.classes)))))
+        )
         return lowering.copy(in_order.transpose([0, 2, 1])).reshape(shape)
 
     @staticmethod

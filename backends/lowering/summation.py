@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from armnn_py.backends.lowering.expressions import Op
 from armnn_py.backends.lowering.kernels import Dot, Kernel, Reduce
+from armnn_py.graph.symbols import is_symbolic
 
 # The totals of a convolution or matrix product fill the registers, so each of its blocks ends with a trip to memory.
 _LONGEST_SUM, _LONGEST_WEIGHTED_SUM = 128, 1024
@@ -25,6 +26,11 @@ def blocks_of(kernel: Kernel, rounds: Sequence[int], terms: int = 1) -> tuple[Bl
     if (longest := _longest_run(kernel)) is None:
         return tuple(map(tuple, loops))
     for blocks, count in zip(reversed(loops), reversed(rounds), strict=True):
+        if is_symbolic(count):
+            # Each level of blocks costs a short sum too, so a length that may be anything gets one level of long ones.
+            blocks.append(max(1, _LONGEST_WEIGHTED_SUM // terms))
+            terms = longest
+            continue
         size = 1
         while terms * count > longest:
             pieces = -(-count // max(1, longest // terms))

@@ -126,6 +126,8 @@ class _LoopNest:
 
     def _operation(self, node: Expr, operands: Sequence[str]) -> str:
         match node.op:
+            case Op.EXTENT:
+                return f"({node.detail})"
             case Op.CONSTANT:
                 return str(np.float32(node.detail) if node.dtype.is_float and node.dtype is not F64 else node.detail)
             case Op.LOAD:

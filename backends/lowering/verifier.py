@@ -1,16 +1,20 @@
-"""Proves that kernels stay inside their buffers. Generated code checks nothing, so every program passes here first."""
+"""Proves that kernels stay inside their buffers. Generated code checks nothing, so every program passes here first.
+
+With symbolic extents, what cannot be proved for all values becomes a guard, which each new shape is checked against.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 from armnn_py.backends.lowering.expressions import Expr, Op, nodes
 from armnn_py.backends.lowering.kernels import Dot, Kernel
-from armnn_py.backends.lowering.views import View
+from armnn_py.backends.lowering.views import View, spans
 from armnn_py.errors import BackendError
 from armnn_py.graph import DataType, joined_name
+from armnn_py.graph.symbols import at_most, equal, maximum, minimum
 
 MOST_ELEMENTS = 2**31 - 1
 """Displacements are int32."""
@@ -33,7 +37,7 @@ def _fault(kernel: Kernel) -> str | None:
             return f"a store {fault}"
         if view.buffer.data is not None:
             return "it writes to a constant"
-        if any(extent > 1 and not stride for extent, stride in zip(view.shape, view.strides, strict=True)):
+        if any(spans(extent) and stride == 0 for extent, stride in zip(view.shape, view.strides, strict=True)):
             return "it writes one element from several points"
     for expressions, shape in ((kernel.epilogue, domain), (nodes(kernel.terms), domain + kernel.over)):
         for node in expressions:
@@ -43,14 +47,14 @@ def _fault(kernel: Kernel) -> str | None:
                 return f"a load {fault}"
             if node.detail.buffer in written:
                 return "it reads what it writes"
-    if isinstance(kernel, Dot) and (not domain or kernel.x.strides[len(domain) - 1]):
+    if isinstance(kernel, Dot) and (not domain or kernel.x.strides[len(domain) - 1] != 0):
         return "the rows of a product change along its columns"
     return None
 
 
 def _misplaced(view: View, shape: tuple[int, ...], dtype: DataType, displacement: Range = (0, 0)) -> str | None:
     buffer = view.buffer
-    if view.shape != shape or len(view.strides) != len(shape) or min(shape, default=1) < 1:
+    if not len(view.shape) == len(view.strides) == len(shape) or 0 in shape or not all(map(equal, view.shape, shape)):
         return f"of shape {list(view.shape)} does not cover the domain {list(shape)}"
     if dtype is not buffer.dtype:
         return f"of {dtype.value} meets a buffer of {buffer.dtype.value}"
@@ -58,12 +62,20 @@ def _misplaced(view: View, shape: tuple[int, ...], dtype: DataType, displacement
         return f"uses a buffer of {buffer.size:,} elements"
     if buffer.data is not None and buffer.data.size != buffer.size:
         return f"takes a constant of {buffer.data.size} elements for one of {buffer.size}"
-    reaches = [(extent - 1) * stride for extent, stride in zip(shape, view.strides, strict=True)]
-    first = view.offset + displacement[0] + sum([reach for reach in reaches if reach < 0])
-    last = view.offset + displacement[1] + sum([reach for reach in reaches if reach > 0])
-    if first < 0 or last >= buffer.size:
+    first, last = view.offset + displacement[0], view.offset + displacement[1]
+    for extent, stride in zip(shape, view.strides, strict=True):
+        if stride < 0:
+            first += (extent - 1) * stride
+        else:
+            last += (extent - 1) * stride
+    if any(extent < 0 for extent in shape) or not (_holds(first, shape) and _holds(buffer.size - 1 - last, shape)):
         return f"reaches elements {first} to {last} of a buffer of {buffer.size}"
     return None
+
+
+def _holds(margin: Any, shape: tuple[int, ...]) -> bool:
+    """Whether the margin is at least 0, unless the domain is empty: no kernel runs then."""
+    return at_most(0, margin) or maximum(margin, -minimum(1, *shape)) >= 0
 
 
 def value_range(root: Expr) -> Range:
@@ -77,7 +89,7 @@ def value_range(root: Expr) -> Range:
 def _range(node: Expr, ranges: Mapping[Expr, Range]) -> Range:
     if not node.dtype.is_integer:
         return (0, 1) if node.dtype is DataType.BOOL else (-math.inf, math.inf)
-    if node.op is Op.CONSTANT:
+    if node.op in (Op.CONSTANT, Op.EXTENT):
         low, high = node.detail, node.detail
     elif node.op is Op.LOAD and (data := node.detail.buffer.data) is not None and data.size:
         low, high = int(data.min()), int(data.max())
@@ -89,12 +101,16 @@ def _range(node: Expr, ranges: Mapping[Expr, Range]) -> Range:
     return (low, high) if node.dtype.limits[0] <= low and high <= node.dtype.limits[1] else node.dtype.limits
 
 
+def _span(values: Sequence[int]) -> Range:
+    return minimum(*values), maximum(*values)
+
+
 _RULES: dict[Op, Callable[..., Range]] = {
     Op.CAST: lambda a: a,
     Op.ADD: lambda a, b: (a[0] + b[0], a[1] + b[1]),
     Op.SUB: lambda a, b: (a[0] - b[1], a[1] - b[0]),
-    Op.MUL: lambda a, b: (min(x * y for x in a for y in b), max(x * y for x in a for y in b)),
+    Op.MUL: lambda a, b: _span([x * y for x in a for y in b]),
     Op.AND: lambda a, b: (0, b[1]) if b[0] >= 0 else (-math.inf, math.inf),
-    Op.MIN: lambda a, b: (min(a[0], b[0]), min(a[1], b[1])),
-    Op.MAX: lambda a, b: (max(a[0], b[0]), max(a[1], b[1])),
+    Op.MIN: lambda a, b: (minimum(a[0], b[0]), minimum(a[1], b[1])),
+    Op.MAX: lambda a, b: (maximum(a[0], b[0]), maximum(a[1], b[1])),
 }

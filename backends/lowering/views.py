@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from copy import copy
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from armnn_py.graph import Array, DataType, OutputSlot
+from armnn_py.graph.symbols import at_most, is_symbolic, long_division
 
 Axes: TypeAlias = tuple[int, ...]
 """Axes that one counter runs over, the last fastest."""
 
 
+class Recipe(NamedTuple):
+    """How to work out a buffer's elements from extents, once a call has given those their values."""
+
+    function: Callable[..., Array]
+    extents: tuple[int, ...]
+
+
 class Buffer:
     """Storage for one tensor: a slot's, or a kernel's temporary. All buffers of one slot are equal."""
 
-    __slots__ = ("_identity", "data", "dtype", "is_byte_table", "size", "slot")
+    __slots__ = ("_identity", "data", "dtype", "is_byte_table", "recipe", "size", "slot")
 
     def __init__(self, dtype: DataType, size: int, data: Array | None = None, slot: OutputSlot | None = None) -> None:
         self.dtype = DataType.INT8 if dtype is DataType.INT4 else dtype
@@ -27,11 +37,18 @@ class Buffer:
         self.slot = slot
         self.is_byte_table = False
         """Whether it is a constant with a byte for each value of a byte, which some CPUs look up a vector at a time."""
+        self.recipe: Recipe | None = None
         self._identity = id(slot or self)
 
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.numpy.itemsize
+
+    def resized(self, size: int) -> Buffer:
+        """An equal buffer, whose size is another form of this one's."""
+        other = copy(self)
+        other.size = size
+        return other
 
     def __hash__(self) -> int:
         return self._identity
@@ -64,6 +81,15 @@ class View(NamedTuple):
         return cls.whole(Buffer(DataType.of(data.dtype), data.size, data), data.shape)
 
     @classmethod
+    def table(cls, function: Callable[..., Array], extents: Sequence[int], dtype: DataType, *shape: int) -> View:
+        """`function(*extents)`: a constant if those are numbers, and otherwise an input that the workload provides."""
+        if not any(map(is_symbolic, extents)):
+            return cls.constant(np.asarray(function(*extents), dtype.numpy).reshape(shape))
+        view = cls.temporary(dtype, shape)
+        view.buffer.recipe = Recipe(function, tuple(extents))
+        return view
+
+    @classmethod
     def of_slot(cls, slot: OutputSlot) -> View:
         return cls.whole(Buffer(slot.info.dtype, slot.info.size, slot.value, slot), slot.info.static_shape)
 
@@ -84,7 +110,7 @@ class View(NamedTuple):
     def inner_stride(self) -> int:
         """The stride of the last axis that is longer than 1."""
         return next(
-            (stride for extent, stride in zip(self.shape[::-1], self.strides[::-1], strict=True) if extent > 1), 1
+            (stride for extent, stride in zip(self.shape[::-1], self.strides[::-1], strict=True) if spans(extent)), 1
         )
 
     @property
@@ -95,6 +121,12 @@ class View(NamedTuple):
         flat = np.ascontiguousarray(self.buffer.data).reshape(-1)
         strides = [stride * flat.itemsize for stride in self.strides]
         return np.ndarray(self.shape, flat.dtype, flat, self.offset * flat.itemsize, strides)
+
+    def with_values(self, value_of: Callable[[int], int]) -> View:
+        """With numbers in place of its expressions."""
+        buffer = self.buffer.resized(value_of(self.buffer.size)) if is_symbolic(self.buffer.size) else self.buffer
+        shape, strides = (tuple(map(value_of, each)) for each in (self.shape, self.strides))
+        return View(buffer, shape, strides, value_of(self.offset))
 
     def restrided(self, shape: Sequence[int], strides: Sequence[int], shift: int = 0) -> View:
         kept = tuple([0 if extent == 1 else stride for extent, stride in zip(shape, strides, strict=True)])
@@ -122,11 +154,13 @@ class View(NamedTuple):
                 shape.append(1)
                 strides.append(0)
                 continue
-            taken = range(self.shape[axis])[entry]
-            if isinstance(taken, range):
-                shape.append(len(taken))
-                strides.append(taken.step * self.strides[axis])
-            shift += (taken.start if isinstance(taken, range) else taken) * self.strides[axis]
+            if isinstance(entry, slice):
+                start, count, step = sliced(self.shape[axis], entry)
+                shape.append(count)
+                strides.append(step * self.strides[axis])
+            else:
+                start = entry + self.shape[axis] if entry < 0 else entry
+            shift += start * self.strides[axis]
             axis += 1
         return self.restrided((*shape, *self.shape[axis:]), (*strides, *self.strides[axis:]), shift)
 
@@ -139,33 +173,65 @@ class View(NamedTuple):
 
     def reshape(self, shape: Sequence[int]) -> View:
         """Only for shapes that the strides allow, such as any shape of a whole view."""
-        reshaped = self.seen_through(View.whole(self.buffer, shape))
+        reshaped = self.seen_through(View.whole(self.buffer, shape), operator.le)
         assert reshaped is not None
         return reshaped
 
-    def seen_through(self, reader: View) -> View | None:
+    def seen_through(self, reader: View, is_at_most: Callable[[int, int], bool] = at_most) -> View | None:
         """Suppose this view were copied out densely, and `reader` read the copy: the view that skips the copy.
 
-        None if no single view does that.
+        None if no single view does that for certain.
         """
         runs = merged_axes(self.shape, self.strides)
-        pitches = dense_strides([extent for extent, _ in runs])
-        start = [reader.offset // pitch % extent for pitch, (extent, _) in zip(pitches, runs, strict=True)]
+        if len(runs) == 1:
+            pitch = runs[0][1]
+            return self.restrided(reader.shape, [stride * pitch for stride in reader.strides], reader.offset * pitch)
+        pitches = dense_strides([extent for extent, _ in runs]) if runs else []
+
+        def digits(distance: int) -> list[int]:
+            found = []
+            for pitch in pitches:
+                steps, distance = long_division(distance, pitch)
+                found.append(steps)
+            return found
+
+        start = digits(reader.offset)
         low, high, strides = list(start), list(start), []
         for extent, stride in zip(reader.shape, reader.strides, strict=True):
-            rest, total = abs(stride), 0
-            for run, pitch in enumerate(pitches):
-                steps, rest = divmod(rest, pitch)
-                steps = steps if stride > 0 else -steps
-                (high if stride > 0 else low)[run] += steps * (extent - 1)
-                total += steps * runs[run][1]
+            sign, total = -1 if stride < 0 else 1, 0
+            for run, steps in enumerate(digits(sign * stride)):
+                if steps < 0:
+                    return None
+                (high if sign > 0 else low)[run] += sign * steps * (extent - 1)
+                total += sign * steps * runs[run][1]
             strides.append(total)
         # Leaving a run would carry into the next, which a stride cannot express.
-        if any(first < 0 or last >= extent for first, last, (extent, _) in zip(low, high, runs, strict=True)):
-            return None
+        for first, last, (extent, _) in zip(low, high, runs, strict=True):
+            if not (is_at_most(0, first) and is_at_most(last, extent - 1)):
+                return None
         return self.restrided(
             reader.shape, strides, sum(at * stride for at, (_, stride) in zip(start, runs, strict=True))
         )
+
+
+def spans(extent: int) -> bool:
+    """Whether an axis may be longer than 1."""
+    return extent not in (0, 1)
+
+
+def sliced(extent: int, entry: slice) -> tuple[int, int, int]:
+    """The start, the count and the step of `range(extent)[entry]`."""
+    step = 1 if entry.step is None else operator.index(entry.step)
+    low, high = (0, extent) if step > 0 else (-1, extent - 1)
+
+    def bound(given: int | None, default: int) -> int:
+        if given is None:
+            return default
+        return (low if given + extent < low else given + extent) if given < 0 else high if given > high else given
+
+    start, stop = bound(entry.start, low if step > 0 else high), bound(entry.stop, high if step > 0 else low)
+    count = -((start - stop) // step)
+    return start, 0 if count < 0 else count, step
 
 
 def dense_strides(shape: Sequence[int]) -> list[int]:
@@ -179,9 +245,9 @@ def merged_axes(shape: Sequence[int], strides: Sequence[int]) -> list[tuple[int,
     """(extent, stride) pairs, with each run of axes that one stride can walk made one."""
     runs: list[tuple[int, int]] = []
     for extent, stride in zip(shape, strides, strict=True):
-        if runs and runs[-1][1] == extent * stride and extent > 1:
+        if runs and runs[-1][1] == extent * stride and spans(extent):
             runs[-1] = runs[-1][0] * extent, stride
-        elif extent > 1:
+        elif spans(extent):
             runs.append((extent, stride))
     return runs
 
@@ -189,7 +255,7 @@ def merged_axes(shape: Sequence[int], strides: Sequence[int]) -> list[tuple[int,
 def axis_groups(axes: Sequence[int], shape: Sequence[int], views: Sequence[View]) -> tuple[Axes, ...]:
     """The axes longer than 1, grouped where all the views can walk neighbours as one axis."""
     groups: list[list[int]] = []
-    for axis in (axis for axis in axes if shape[axis] > 1):
+    for axis in (axis for axis in axes if spans(shape[axis])):
         if groups and all(view.strides[groups[-1][-1]] == shape[axis] * view.strides[axis] for view in views):
             groups[-1].append(axis)
         else:

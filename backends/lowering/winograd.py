@@ -24,6 +24,7 @@ from armnn_py.backends.lowering.kernels import Store
 from armnn_py.backends.lowering.sliding import taps
 from armnn_py.backends.lowering.views import View
 from armnn_py.graph import Array
+from armnn_py.graph.symbols import typical
 from armnn_py.layers.windows import Window
 
 # Where the polynomials are evaluated, besides infinity.
@@ -54,7 +55,7 @@ def _tiles(windows: Sequence[Window], tile: int) -> list[int]:
 
 
 def _work(costs: Costs, batch: int, windows: Sequence[Window], filters: View, tile: int) -> float:
-    count, outputs, inputs = batch * math.prod(_tiles(windows, tile)), filters.shape[0], filters.shape[-1]
+    count, outputs, inputs = typical(batch * math.prod(_tiles(windows, tile))), filters.shape[0], filters.shape[-1]
     # At the least, 16 weights must come from memory in place of 9, and each tile saves 20 of 36 multiplications.
     if 20 * count < 7 * costs.memory_work:
         return math.inf
@@ -67,7 +68,7 @@ def suits(machine: Machine, shape: Sequence[int], windows: Sequence[Window], fil
     plain = [(window.size, window.stride, window.dilation) for window in windows] == [(3, 1, 1)] * 2
     if not (machine.shortcuts and plain and filters.data is not None and filters.shape[-1] == shape[-1]):
         return False
-    direct = shape[0] * math.prod(window.positions for window in windows) * filters.size
+    direct = typical(shape[0] * math.prod(window.positions for window in windows)) * filters.size
     pays = min(_work(machine.costs, shape[0], windows, filters, tile) for tile in _POINTS) < 0.85 * direct
     return pays and not machine.exact and _look_learned(np.asarray(filters.data))
 

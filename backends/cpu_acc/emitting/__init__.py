@@ -29,6 +29,7 @@ def function_of(nest: Nest, target: Target, name: str, declarations: set[str], l
         buffer: (k.argument(StepField.ADDRESSES + position, buffer.dtype, buffer.data is not None), offset)
         for position, (buffer, offset) in enumerate(nest.arguments.items())
     }
+    k.symbols = {symbol: k.step_field(at) for at, symbol in enumerate(nest.symbols, StepField.ADDRESSES + len(origins))}
     first, last = (Index.of(k.step_field(field)) for field in (StepField.FIRST, StepField.LAST))
     _EMITTERS[type(nest.plan)](Loops(Renderer(k, target, origins), nest.plan, first, last), nest)
     return str(k)

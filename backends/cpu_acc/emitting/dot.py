@@ -12,6 +12,7 @@ from armnn_py.backends.cpu_acc.emitting.rendering import Point, Site, power_of_t
 from armnn_py.backends.cpu_acc.nest import DotNest
 from armnn_py.backends.cpu_acc.plans import Body, DotPlan
 from armnn_py.backends.memory import aligned
+from armnn_py.graph.symbols import is_symbolic
 
 _MOST_UNROLLED_EPILOGUE = 400
 
@@ -24,10 +25,10 @@ def emit_dot(loops: Loops[DotPlan], nest: DotNest) -> None:
             in_block = k.loop(k.minimum(block + plan.block, Index(plan.strips)), block) if plan.block > 1 else None
             with in_block or nullcontext(block) as strip:
                 first_panel = strip * plan.strip
-                if plan.panels % plan.strip:
+                if plan.panels % plan.strip != 0:
                     first_panel = k.minimum(first_panel, Index(plan.panels - plan.strip))
                 columns = [(first_panel + each) * plan.layout.panel for each in range(plan.strip)]
-                if plan.columns % plan.layout.panel:
+                if plan.columns % plan.layout.panel != 0:
                     columns[-1] = k.minimum(columns[-1], Index(plan.columns - plan.layout.panel))
                 corner = {**batch, **rows, (plan.column_axis,): columns[0]}
                 tile.finish(corner, columns, tile.sums(corner, first_panel, body))
@@ -70,7 +71,7 @@ class _Tile:
             points = (shifted({**corner, **segment}, {plan.rows: row}) for row in range(body.rows))
             rows = [self.renderer.address(x, point) for point in points]
             for steps in self._over_steps(body, sums):
-                if plan.prefetching_tiles:
+                if plan.prefetching_tiles != 0:
                     self._prefetch(k.advance(origin, at), corner, steps[0], len(steps))
                 for first in range(0, len(steps), plan.steps_at_once):
                     lines = [
@@ -90,10 +91,10 @@ class _Tile:
     def _over_steps(self, body: Body, sums: list[Value]) -> Iterator[list[Index]]:
         """Gives the steps of each unrolled stretch: those inside a loop, then the few that are left."""
         steps, unrolled = self.plan.steps, body.unrolled_steps
-        if looped := steps - steps % unrolled:
-            with self.k.loop_in_blocks(range(0, looped, unrolled), body.blocks[-1], sums) as first:
+        if (looped := steps - steps % unrolled) != 0:
+            with self.k.loop_in_blocks(looped, unrolled, body.blocks[-1], sums) as first:
                 yield [first + each for each in range(unrolled)]
-        if looped < steps:
+        if looped != steps:
             yield [Index(each) for each in range(looped, steps)]
 
     def _prefetch(self, segment: Pointer, corner: Point, step: Index, count: int) -> None:
@@ -105,9 +106,12 @@ class _Tile:
         if plan.task_axes:
             tile += k.quotient(tile, tiles) * -tiles
         ahead = tile * (share * plan.steps) + step * share
-        ahead += self.panel_size * plan.strip if tiles > 1 else costs.prefetch_bytes // (size * plan.strip)
+        ahead += self.panel_size * plan.strip if tiles != 1 else costs.prefetch_bytes // (size * plan.strip)
+        # Where the run decides the number of tiles, there are fetches enough for two.
+        fetches = -(-count * (-(-self.step_size // 2) if is_symbolic(tiles) else share) * size // costs.line_bytes)
+        pitch = share * count // fetches if is_symbolic(tiles) else costs.line_bytes // size
         for panel in range(plan.strip):
-            for line in range(0, share * count, costs.line_bytes // size):
+            for line in (fetch * pitch for fetch in range(fetches)):
                 k.prefetch(k.advance(segment, ahead + panel * self.panel_size + line))
 
     def finish(self, corner: Point, columns: Sequence[Index], sums: list[Value]) -> None:

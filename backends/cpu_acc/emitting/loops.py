@@ -12,6 +12,7 @@ from armnn_py.backends.cpu_acc.emitting.rendering import Point, Renderer
 from armnn_py.backends.cpu_acc.plans import Plan
 from armnn_py.backends.lowering.summation import Blocks
 from armnn_py.backends.lowering.views import Axes
+from armnn_py.graph.symbols import is_symbolic
 
 P = TypeVar("P", bound=Plan)
 
@@ -33,8 +34,8 @@ class Loops(Generic[P]):
             point = {}
             for axes in groups:
                 start, stop = Index(0), Index(plan.extent(axes))
-                if plan.divides(axes) and plan.grain < plan.tasks:
-                    start, stop = (task * (plan.extent(axes) // plan.tasks) for task in (self.first, self.last))
+                if plan.divides(axes) and (is_symbolic(plan.tasks - plan.grain) or plan.grain < plan.tasks):
+                    start, stop = (task * plan.task_length(axes) for task in (self.first, self.last))
                 point[axes] = loops.enter_context(self.renderer.k.tiles(stop, plan.tile.get(axes, 1), start))
             yield point
 
@@ -43,7 +44,7 @@ class Loops(Generic[P]):
         """Loops over these groups of reduced axes, each in its blocks."""
         with ExitStack() as loops:
             yield {
-                axes: loops.enter_context(self.renderer.k.loop_in_blocks(range(self.plan.extent(axes)), sizes, totals))
+                axes: loops.enter_context(self.renderer.k.loop_in_blocks(self.plan.extent(axes), 1, sizes, totals))
                 for axes, sizes in zip(groups, blocks, strict=True)
             }
 

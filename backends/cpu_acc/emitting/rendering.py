@@ -15,6 +15,7 @@ from armnn_py.backends.lowering.kernels import Store
 from armnn_py.backends.lowering.numbers import doubling_high_factors
 from armnn_py.backends.lowering.views import Axes, Buffer, View, merged_axes
 from armnn_py.graph import DataType
+from armnn_py.graph.symbols import is_symbolic
 
 Point: TypeAlias = Mapping[Axes, Index]
 Lanes: TypeAlias = Mapping[int, Sequence[int]]
@@ -69,10 +70,10 @@ class Renderer:
         offset = Index(view.offset - self.origins[view.buffer][1])
         for axes, counter in point.items():
             # Each time that the counter carries out of a run of axes, the address jumps by the gap after that run.
-            elements = reach = 0
+            elements, reach = 1, 0
             for extent, stride in reversed(merged_axes([view.shape[a] for a in axes], [view.strides[a] for a in axes])):
-                offset += self.k.quotient(counter, elements or 1) * (stride - reach)
-                elements, reach = (elements or 1) * extent, extent * stride
+                offset += self.k.quotient(counter, elements) * (stride - reach)
+                elements, reach = elements * extent, extent * stride
         return offset
 
     def address(self, view: View, point: Point) -> Pointer:
@@ -108,8 +109,10 @@ class Renderer:
     def gather(self, pointer: Pointer, offsets: Sequence[int], width: int) -> Value:
         """The elements at constant offsets, by whole vectors where they lie close. Buffers have slack to read into."""
         k = self.k
-        if not any(offsets):
+        if all(offset == 0 for offset in offsets):
             return k.load(pointer)
+        if any(map(is_symbolic, offsets)):
+            return k.assemble([k.load(k.advance(pointer, offset)) for offset in offsets], width)
         starts: list[int] = []
         for offset in sorted(offsets):
             if not starts or offset >= starts[-1] + width:
@@ -167,7 +170,7 @@ class Site:
             self.renderer.scatter(self.renderer.address(view, self.point), self.offsets(view), self.vector(value))
 
     def _render(self, node: Expr) -> Value:
-        if node.op is Op.CONSTANT:
+        if node.op in (Op.CONSTANT, Op.EXTENT):
             return self.renderer.k.constant(node.detail, node.dtype)
         if node.op is Op.LOAD:
             return self._load(node)

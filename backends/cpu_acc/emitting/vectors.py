@@ -15,6 +15,7 @@ from armnn_py.backends.cpu_acc.nest import Nest
 from armnn_py.backends.cpu_acc.plans import MapPlan, RowPlan, VectorPlan, WindowPlan, piece_starts
 from armnn_py.backends.lowering.expressions import Expr, Op
 from armnn_py.backends.lowering.kernels import Reduce
+from armnn_py.graph.symbols import typical
 
 
 def _sites(renderer: Renderer, plan: VectorPlan, corner: Point) -> list[Site]:
@@ -80,7 +81,7 @@ def _reduced(loops: Loops[WindowPlan], kernel: Reduce, sites: Sequence[Site]) ->
             for index, site in enumerate(sites)
         ]
         # In the order of the input's memory, each loaded vector is used up before the next one is loaded.
-        for index, point in sorted(uses, key=lambda use: renderer.offset(data, use[1]).constant):
+        for index, point in sorted(uses, key=lambda use: typical(renderer.offset(data, use[1]).constant)):
             totals[index] = _combined(kernel, Site(renderer, point, sites[index].lanes), totals[index])
     return totals
 
@@ -111,16 +112,15 @@ def emit_rows(loops: Loops[RowPlan], nest: Nest) -> None:
         points = [shifted(corner, dict(zip(plan.vector, place, strict=True))) for place in places]
         partials = [k.constant(kernel.identity, kernel.term.dtype, lanes)] * len(points)
         with loops.over_terms(outer_axes, plan.blocks[:-1], partials) as outer:
-            with k.loop_in_blocks(range(0, length - lanes + 1, lanes), plan.blocks[-1], partials) as at:
+            with k.loop_in_blocks(length - lanes + 1, lanes, plan.blocks[-1], partials) as at:
                 for index, point in enumerate(points):
                     site = Site(renderer, {**point, **outer, row: at}, along)
                     partials[index] = _combined(kernel, site, partials[index])
-            if rest := length % lanes:
+            if (rest := length % lanes) != 0:
                 # The last vector overlaps the one before, so only its new lanes count.
-                new = [lane + lanes * (lane >= lanes - rest) for lane in range(lanes)]
                 for index, point in enumerate(points):
                     site = Site(renderer, shifted({**point, **outer}, {row: length - lanes}), along)
-                    partials[index] = k.shuffle(new, partials[index], _combined(kernel, site, partials[index]))
+                    partials[index] = k.blend(partials[index], _combined(kernel, site, partials[index]), lanes - rest)
         result.total = _across_lanes(renderer, kernel, partials, result.width)
         result.store(kernel.stores)
 

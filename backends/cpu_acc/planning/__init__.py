@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial, reduce
 
 from armnn_py.backends.cpu_acc.nest import DotNest, Nest
 from armnn_py.backends.cpu_acc.packing import packed, staged
 from armnn_py.backends.cpu_acc.planning.dot import plan_dot
-from armnn_py.backends.cpu_acc.planning.vectors import as_row_sums, in_order_of_result, plan_map, plan_reduce, plan_rows
-from armnn_py.backends.cpu_acc.plans import Layout
+from armnn_py.backends.cpu_acc.planning.tasks import Room
+from armnn_py.backends.cpu_acc.planning.vectors import as_row_sums, in_order_of_result, plan_map, plan_reduce
+from armnn_py.backends.cpu_acc.plans import Layout, Plan
 from armnn_py.backends.cpu_acc.targets import Target
-from armnn_py.backends.lowering.kernels import Dot, Kernel, Reduce
+from armnn_py.backends.lowering.kernels import Dot, Kernel, Map, Reduce
 from armnn_py.backends.lowering.views import View
+from armnn_py.graph.symbols import is_symbolic, typical
 
 
 def nests_of(kernels: Iterable[Kernel], target: Target, threads: int) -> Iterator[Nest]:
@@ -21,29 +23,42 @@ def nests_of(kernels: Iterable[Kernel], target: Target, threads: int) -> Iterato
 
     def nests(kernel: Kernel) -> list[Nest]:
         """The kernel's own comes last."""
+        kernel = (as_row_sums(kernel, target) or kernel) if isinstance(kernel, Dot) else kernel
         if isinstance(kernel, Reduce):
-            return [Nest(kernel, plan_reduce(kernel, target))]
+            return [_for_any_room(partial(Nest, kernel), partial(plan_reduce, kernel, target))]
         if not isinstance(kernel, Dot):
             kernel = in_order_of_result(kernel)
-            return [Nest(kernel, plan_map(kernel, target))]
-        if narrow := as_row_sums(kernel, target):
-            return [Nest(narrow, plan_rows(narrow, target))]
-        plan = plan_dot(kernel, target, threads)
+            return [_for_any_room(partial(Nest, kernel), partial(plan_map, kernel, target))]
+        planned = cache(partial(plan_dot, kernel, target, threads))
+        plan, copies = planned(Room.EVERYWHERE), list[Map]()
         if not plan.layout.is_packed:
             view, copies = staged(kernel, plan)
-            return [*(nest for copy in copies for nest in nests(copy)), DotNest(kernel, plan, view)]
-        if (key := (kernel.weights, plan.layout)) not in weights:
-            weights[key] = packed(kernel, plan)
-        return [DotNest(kernel, plan, weights[key])]
+        elif (key := (kernel.weights, plan.layout)) in weights:
+            view = weights[key]
+        else:
+            view = weights[key] = packed(kernel, plan)
+        own = _for_any_room(partial(DotNest, kernel, weights=view), planned)
+        return [*(nest for copy in copies for nest in nests(copy)), own]
 
     pending, costs = list(kernels)[::-1], target.costs
     while pending:
         *preparation, nest = nests(pending.pop())
-        if nest.plan.task_axes and nest.most_work(costs) * nest.grain > costs.longest_call * nest.tasks:
+        is_cuttable = nest.plan.task_axes and not is_symbolic(nest.kernel.shape[nest.plan.task_axes[0]])
+        if is_cuttable and typical(nest.most_work(costs) * nest.grain) > costs.longest_call * typical(nest.tasks):
             # Nothing can interrupt a task, so each becomes a kernel, whose own tasks lie along the next axis.
             pending += reversed(_slices(nest.kernel, nest.plan.task_axes[0]))
         else:
             yield from (*preparation, nest)
+
+
+def _for_any_room(nest: Callable[..., Nest], planned: Callable[[Room], Plan]) -> Nest:
+    """The nest of the roomiest plan, which falls back on the others until one serves all shapes."""
+    plans: list[Plan] = []
+    for plan in map(planned, Room):
+        plans += [plan] if plan not in plans else []
+        if plan.spare == 0:
+            break
+    return reduce(lambda cramped, plan: nest(plan, fallback=cramped), plans[-2::-1], nest(plans[-1]))
 
 
 def _slices(kernel: Kernel, axis: int) -> list[Kernel]:

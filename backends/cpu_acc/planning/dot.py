@@ -8,29 +8,28 @@ from collections.abc import Iterable
 from functools import cache
 
 from armnn_py.backends.cpu_acc.multipliers import Multiplier
-from armnn_py.backends.cpu_acc.planning.tasks import LINES, has_batch_of_lines, outermost_axis
+from armnn_py.backends.cpu_acc.planning.tasks import ANY_LENGTH, LINES, Room, has_batch_of_lines, outermost_axis
 from armnn_py.backends.cpu_acc.plans import Body, DotPlan, Layout, extent_of
 from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.cpu_acc.weight_formats import NARROW_FORMATS
 from armnn_py.backends.lowering.kernels import Dot
 from armnn_py.backends.lowering.summation import blocks_of
-from armnn_py.backends.lowering.views import Axes, axis_groups
+from armnn_py.backends.lowering.views import Axes, axis_groups, spans
 from armnn_py.backends.memory import aligned
 from armnn_py.graph import DataType
+from armnn_py.graph.symbols import LARGEST_SYMBOL, is_symbolic, known_factor, typical
 
 _MOST_ROWS = 8
 """Each row of a tile may need an address register."""
 _MOST_VECTORS = 12
-_ANY_ROWS = math.lcm(*range(1, _MOST_ROWS + 1))
-"""So many rows favour no height of tile."""
 _SHORTEST_LINE = 4
 
 Tile = tuple[int, int]
 """In rows and vectors."""
 
 
-def plan_dot(kernel: Dot, target: Target, threads: int) -> DotPlan:
-    return _Product(kernel, target).plan(threads)
+def plan_dot(kernel: Dot, target: Target, threads: int, room: Room) -> DotPlan:
+    return _Product(kernel, target, room).plan(threads)
 
 
 @cache
@@ -45,29 +44,34 @@ def _fitting_tiles(multiplier: Multiplier, registers: int) -> list[Tile]:
 class _Product:
     """A kernel's axes, sorted into batches, rows, columns and the segments and depth of the sum."""
 
-    def __init__(self, kernel: Dot, target: Target) -> None:
+    def __init__(self, kernel: Dot, target: Target, room: Room) -> None:
         self.kernel, self.target, self.shape = kernel, target, kernel.shape + kernel.over
         self.costs = costs = target.costs
         x, weights = kernel.x, kernel.weights
-        leading = [axis for axis, extent in enumerate(kernel.shape[:-1]) if extent > 1]
-        self.batches = tuple((axis,) for axis in leading if weights.strides[axis])
-        self.rows = tuple(axis for axis in leading if not weights.strides[axis])
+        leading = [axis for axis, extent in enumerate(kernel.shape[:-1]) if spans(extent)]
+        self.batches = tuple((axis,) for axis in leading if weights.strides[axis] != 0)
+        self.rows = tuple(axis for axis in leading if weights.strides[axis] == 0)
         by_lines = self.rows[:2] == LINES and has_batch_of_lines(kernel, costs)
         self.task_axes = LINES if by_lines else outermost_axis(kernel)
-        self.columns, self.lanes = kernel.shape[-1], target.lanes(kernel.total_type)
+        self.lanes, self.row_count = target.lanes(kernel.total_type), room.length(self.extent(self.rows))
+        self.columns = room.length(kernel.shape[-1], along_vectors=True)
+        if is_symbolic(kernel.shape[-1]):
+            self.columns = min(self.columns, max(self.lanes, known_factor(kernel.shape[-1])))
+        self.varies = is_symbolic(self.extent(self.rows))
 
         self.few_rows = 8 * self.costs.memory_work
         """Up to here, waiting for weights from memory would show, so each strip is fetched during the last."""
         self.is_packed = weights.buffer.data is not None
-        self.is_large = weights.buffer.nbytes >= costs.fast_cache_bytes // 2
+        self.is_large = typical(weights.buffer.nbytes) >= costs.fast_cache_bytes // 2
         self.multiplier = target.multiplier(kernel)
         self.step = self.multiplier.depth
         walked = [x] if self.is_packed else [x, weights]
         groups = list(axis_groups(range(len(kernel.shape), len(self.shape)), self.shape, walked))
         self.depth: Axes = groups.pop() if groups and (self.step == 1 or x.strides[groups[-1][-1]] == 1) else ()
         self.segments, self.steps = tuple(groups), -(-self.extent(self.depth) // self.step)
-        self.all_steps = self.steps * math.prod(map(self.extent, groups))
-        self.steps_at_once = self.multiplier.steps if self.depth and x.strides[self.depth[-1]] == 1 else 1
+        self.all_steps = typical(self.steps * math.prod(map(self.extent, groups)))
+        are_neighbours = self.depth and x.strides[self.depth[-1]] == 1 and not is_symbolic(self.steps)
+        self.steps_at_once = self.multiplier.steps if are_neighbours else 1
 
     def extent(self, axes: Axes) -> int:
         return extent_of(self.shape, axes)
@@ -79,26 +83,30 @@ class _Product:
         dtype = self._storage_type(height)
         layout = Layout(self.is_packed, dtype, self.batches, self.segments, self.depth, self.step, panel, self.lanes)
 
-        strips = -(-self.columns // (panel * strip))
+        strips = -(-typical(self.kernel.shape[-1]) // (panel * strip))
         block = self._block(strips, self.all_steps * self.step * panel * strip * dtype.numpy.itemsize)
         # Nothing can interrupt a task, so one strip past all the rows must not take long.
-        is_short = self.kernel.operations <= self.costs.longest_call * strips
+        is_short = typical(self.kernel.operations) <= self.costs.longest_call * strips
         by_strips = block == 1 < strips and not self.batches and is_short
+        if is_symbolic(self.kernel.shape[-1]) and block == strips:
+            block = LARGEST_SYMBOL
         # With rows enough to outlast reading all the weights, a thread keeps to its own and fetches no other's.
-        has_many_rows = rows >= threads * 1.5 * self.costs.memory_work and tasks >= 4 * threads
+        has_many_rows = (
+            not self.varies and rows >= threads * 1.5 * self.costs.memory_work and typical(tasks) >= 4 * threads
+        )
         row_shares = threads if by_strips and has_many_rows else 1
         if (by_strips and row_shares == 1) or task_axes in ((), (len(self.kernel.shape) - 1,)):
             task_axes, block = (), 1
 
-        tiles = -(-rows // (height * row_shares))
-        stays_cached = tiles == 1 and self.kernel.weights.buffer.nbytes < self.costs.private_cache_bytes
+        tiles = 1 if self.varies and height == 1 else -(-rows // (height * row_shares))
+        stays_cached = tiles == 1 and typical(self.kernel.weights.buffer.nbytes) < self.costs.private_cache_bytes
         prefetches = (not task_axes or row_shares > 1) and self.is_packed and not (self.batches or stays_cached)
         # Many tiles would fetch far past the weights, and a prefetch of an unmapped page is slow every time.
-        prefetches &= rows <= self.few_rows * row_shares
+        prefetches &= typical(rows) <= self.few_rows * row_shares
 
-        rest, vectors = rows % height, panel_vectors * strip
+        rest, vectors = 0 if self.varies else rows % height, panel_vectors * strip
         # A second body for the last rows takes time to compile, so it has to save a microsecond.
-        is_cheap = (height - rest) * self.kernel.operations // rows < self.costs.work_in(seconds=1e-6)
+        is_cheap = (height - rest) * typical(self.kernel.operations) // typical(rows) < self.costs.work_in(seconds=1e-6)
         overlaps = (task_axes and task_axes[0] in self.rows) or 2 * rest < height or is_cheap
         return DotPlan(
             self.shape,
@@ -118,15 +126,15 @@ class _Product:
 
     def _tile(self) -> tuple[int, int, int]:
         """Its rows, the vectors of a panel, and the panels of a strip."""
-        rows, tasks = self.extent(self.rows), self.extent(self.task_axes)
+        rows, tasks = self.row_count, typical(self.extent(self.task_axes))
         divides_rows = bool(self.task_axes) and self.task_axes[0] in self.rows
         if self.target.by_lines and divides_rows and rows >= _SHORTEST_LINE * tasks:
             rows //= tasks
         widths = range(1, _MOST_VECTORS + 1)
-        if not (self.is_packed and self.is_large):
+        if not (self.is_packed and (self.is_large or self.varies)):
             return *self._quickest(rows, widths), 1
         # The panels do not depend on the rows, so that all shapes of a model share them. Few rows take several.
-        _, panel = self._quickest(_ANY_ROWS, widths)
+        _, panel = self._quickest(ANY_LENGTH, widths)
         height, vectors = self._quickest(rows, widths[panel - 1 :: panel])
         return height, panel, vectors // panel
 
@@ -152,12 +160,14 @@ class _Product:
         """How many strips meet a tile of rows before the next tile starts. What is read again should be in cache."""
         if strips * strip_bytes <= self.costs.fast_cache_bytes or self.batches:
             return strips
-        if self.extent(self.rows) <= self.few_rows:
+        if typical(self.extent(self.rows)) <= self.few_rows:
             return 1
         blocks = -(-strips * strip_bytes // (self.costs.private_cache_bytes // 2))
         return -(-strips // blocks)
 
     def _body(self, rows: int, vectors: int) -> Body:
+        if is_symbolic(self.steps):
+            return Body(rows, 1, blocks_of(self.kernel, [*map(self.extent, self.segments), self.steps]))
         sums = aligned(rows, self.multiplier.row_multiple) * vectors
         most, turns = max(1, 48 // (sums * self.steps_at_once)), self.steps // self.steps_at_once
         unrolled = next((count for count in range(min(most, 4), 1, -1) if turns % count == 0), min(most, 2))
@@ -170,7 +180,7 @@ class _Product:
         weights, wide = self.kernel.weights.buffer, self.kernel.x.dtype
         if weights.data is None:
             return weights.dtype
-        if self.extent(self.rows) > min(tile_rows, 4) or not self.is_large:
+        if self.varies or self.row_count > min(tile_rows, 4) or not self.is_large:
             return wide
         machine = self.target.machine(exact=False)
         suitable = (dtype for dtype, each in NARROW_FORMATS.items() if each.suits(self.kernel, self.step, machine))

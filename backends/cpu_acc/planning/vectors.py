@@ -5,24 +5,26 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from armnn_py.backends.cpu_acc.planning.tasks import LINES, has_batch_of_lines, outermost_axis
+from armnn_py.backends.cpu_acc.planning.tasks import LINES, Room, has_batch_of_lines, outermost_axis
 from armnn_py.backends.cpu_acc.plans import MapPlan, Plan, RowPlan, WindowPlan, extent_of
 from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.lowering.expressions import F32, Op, load
 from armnn_py.backends.lowering.kernels import Dot, Kernel, Reduce, views_in
 from armnn_py.backends.lowering.summation import blocks_of
 from armnn_py.backends.lowering.views import Axes, axis_groups
+from armnn_py.graph.symbols import is_symbolic, known_factor, typical
 
 # About how many instructions a loop's body should have: enough to hide the loop, few enough to compile quickly.
 _BODY_SIZE = 24
 _MOST_UNROLLED_TAPS = 9
+_MOST_VARYING_PIXELS = 8
 
 
 class _Tiling:
     """The tile of a `VectorPlan`, while it is being chosen. It starts as one vector."""
 
-    def __init__(self, kernel: Kernel, lanes: int, target: Target) -> None:
-        self.kernel, self.costs = kernel, target.costs
+    def __init__(self, kernel: Kernel, lanes: int, target: Target, room: Room) -> None:
+        self.kernel, self.costs, self.room = kernel, target.costs, room
         self.loops = axis_groups(range(len(kernel.shape)), kernel.shape, kernel.views)
         self.vector: dict[Axes, int] = {}
         # The lanes lie along the last axis and, if that is short, along the one before it too.
@@ -30,20 +32,25 @@ class _Tiling:
             if (count := min(self.extent(axes), lanes)) > 1:
                 self.vector = {axes: count, **self.vector}
                 lanes //= count
+            if is_symbolic(extent_of(kernel.shape, axes)):
+                break
         self.tile = dict(self.vector)
 
     def extent(self, axes: Axes) -> int:
-        return extent_of(self.kernel.shape, axes)
+        return self.room.length(extent_of(self.kernel.shape, axes), along_vectors=axes == self.loops[-1])
 
     def repeat_vector(self, most: int) -> None:
         """Grows the tile along the last axis to at most that many vectors."""
         if self.loops and (count := self.vector.get(inner := self.loops[-1])):
-            vectors = _best_tile(-(-self.extent(inner) // count), most, overhead=0.3)
-            self.tile[inner] = min(self.extent(inner), vectors * count)
+            # The longer the tile, the more calls would be too short for it.
+            if is_symbolic(extent := extent_of(self.kernel.shape, inner)):
+                extent = count if known_factor(extent) % count else known_factor(extent)
+            self.tile[inner] = min(extent, count * _best_tile(-(-extent // count), most, overhead=0.3))
 
     def repeat_pixels(self, most: int, overhead: float) -> int:
         """Grows the tile along the last axis that no vector spans, and says how many times."""
         for axes in [axes for axes in self.loops if axes not in self.vector][-1:]:
+            most = min(most, _MOST_VARYING_PIXELS) if is_symbolic(extent_of(self.kernel.shape, axes)) else most
             self.tile = {axes: _best_tile(self.extent(axes), most, overhead), **self.tile}
             return self.tile[axes]
         return 1
@@ -68,24 +75,24 @@ def _best_tile(extent: int, most: int, overhead: float) -> int:
 
 def in_order_of_result(kernel: Kernel) -> Kernel:
     """Walking a `Map`'s domain in the order of the result's memory keeps the stores whole."""
-    strides = kernel.stores[0].view.strides
+    strides = list(map(typical, kernel.stores[0].view.strides))
     order = sorted(range(len(strides)), key=lambda axis: -abs(strides[axis]))
     if [stride for stride in strides if stride] == [strides[axis] for axis in order if strides[axis]]:
         return kernel
     return kernel.with_views(lambda view: view.transpose(order))
 
 
-def plan_map(kernel: Kernel, target: Target) -> MapPlan:
-    tiling = _Tiling(kernel, _map_lanes(kernel, target), target)
+def plan_map(kernel: Kernel, target: Target, room: Room) -> MapPlan:
+    tiling = _Tiling(kernel, _map_lanes(kernel, target), target, room)
     *outer, inner = tiling.loops or ((),)
-    if len(tiling.vector) == 1 and (side := tiling.vector[inner]) >= 4 and side.bit_count() == 1:
+    if len(tiling.vector) == 1 and (side := tiling.vector.get(inner, 0)) >= 4 and side.bit_count() == 1:
         side = min(side, 8)
         for axes in outer:
             if tiling.extent(axes) >= side and kernel.transposing_loads(axes[-1], inner[-1]):
                 tiling.vector, tiling.tile = {inner: side}, {axes: side, inner: side}
                 return MapPlan(**tiling.fields(), crosswise=axes)
     # A long chain of dependent operations needs a second one beside it to keep the core busy.
-    chains = 2 if len(kernel.stores) == 1 and math.prod(kernel.shape) >= 4096 else 1
+    chains = 2 if len(kernel.stores) == 1 and typical(math.prod(kernel.shape)) >= 4096 else 1
     tiling.repeat_vector(max(chains, min(4, _BODY_SIZE // len(kernel.epilogue))))
     return MapPlan(**tiling.fields())
 
@@ -98,24 +105,26 @@ def _map_lanes(kernel: Kernel, target: Target) -> int:
     lanes = min(max(target.lanes(view.dtype) for view in kernel.views), 2 * widest)
     loops = axis_groups(range(len(kernel.shape)), kernel.shape, kernel.views)
     inner = extent_of(kernel.shape, loops[-1]) if loops else 1
-    return widest if widest <= inner < lanes or len(kernel.epilogue) > 2 * _BODY_SIZE else lanes
+    is_short = known_factor(inner) < lanes and (is_symbolic(inner) or widest <= inner)
+    return widest if is_short or len(kernel.epilogue) > 2 * _BODY_SIZE else lanes
 
 
-def plan_reduce(kernel: Reduce, target: Target) -> Plan:
-    tiling, reduced = _Tiling(kernel, target.lanes(kernel.term.dtype), target), _reduced(kernel)
+def plan_reduce(kernel: Reduce, target: Target, room: Room) -> Plan:
+    tiling, reduced = _Tiling(kernel, target.lanes(kernel.term.dtype), target, room), _reduced(kernel)
     if kernel.estimate is not None:
         # Tiled along memory, as a `Map` is, with just enough sums to keep the multipliers busy.
         tiling.repeat_vector(target.costs.latency_cycles)
         tiling.repeat_pixels(round(target.costs.multiply_adds / target.lanes(F32)), overhead=1)
         return WindowPlan(**tiling.fields(), looped=reduced, blocks=blocks_of(kernel, _extents(kernel, reduced)))
-    if not _is_contiguous(kernel, tiling.loops, target) and _is_contiguous(kernel, reduced, target):
-        return plan_rows(kernel, target)
+    if not _is_contiguous(kernel, tiling.loops, target, room) and _is_contiguous(kernel, reduced, target, room):
+        return _plan_rows(kernel, target, room)
     return _plan_windows(kernel, tiling, reduced, target)
 
 
 def _plan_windows(kernel: Reduce, tiling: _Tiling, reduced: tuple[Axes, ...], target: Target) -> WindowPlan:
     extents = _extents(kernel, reduced)
-    looped = next(count for count in range(len(reduced) + 1) if math.prod(extents[count:]) <= _MOST_UNROLLED_TAPS)
+    lengths = list(map(Room.EVERYWHERE.length, extents))
+    looped = next(count for count in range(len(reduced) + 1) if math.prod(lengths[count:]) <= _MOST_UNROLLED_TAPS)
     taps, registers = extents[-1] if extents[looped:] else 1, target.registers
     sums = max(1, min(registers - taps - 2, registers * 5 // 8, 8 * _BODY_SIZE // len(kernel.epilogue)))
     if is_displaced := any(node.operands for node in kernel.loads):
@@ -126,29 +135,33 @@ def _plan_windows(kernel: Reduce, tiling: _Tiling, reduced: tuple[Axes, ...], ta
     else:
         tiling.repeat_vector(min(sums // tiling.repeat_pixels(sums, overhead=2), 8))
     fields, strip = tiling.fields(), None
-    if len(fields["loops"]) > 1 and not is_displaced:
-        extent, size = tiling.extent(tiling.loops[-1]), tiling.tile[tiling.loops[-1]]
+    if (
+        len(fields["loops"]) > 1
+        and not is_displaced
+        and not is_symbolic(extent := extent_of(kernel.shape, tiling.loops[-1]))
+    ):
+        size = tiling.tile[tiling.loops[-1]]
         most = 3 * target.costs.line_bytes // target.vector_bytes
         strip = min(extent, size * _best_tile(-(-extent // size), most, overhead=0.1))
     blocks = blocks_of(kernel, extents[:looped], math.prod(extents[looped:]))
     return WindowPlan(**fields, looped=reduced[:looped], blocks=blocks, unrolled=reduced[looped:], strip=strip)
 
 
-def plan_rows(kernel: Reduce, target: Target) -> RowPlan:
+def _plan_rows(kernel: Reduce, target: Target, room: Room) -> RowPlan:
     reduced, lanes = _reduced(kernel), target.lanes(kernel.term.dtype)
     *outer, row = _extents(kernel, reduced)
-    tiling = _Tiling(kernel, min(8, target.registers // 2), target)
+    tiling = _Tiling(kernel, min(8, target.registers // 2), target, room if room is Room.EVERYWHERE else Room.NOWHERE)
     return RowPlan(**tiling.fields(), reduced=reduced, blocks=blocks_of(kernel, [*outer, row // lanes]), lanes=lanes)
 
 
 def as_row_sums(kernel: Dot, target: Target) -> Reduce | None:
     """With too few columns to fill a vector, a product's lanes are better laid along its sum."""
-    lanes = target.lanes(kernel.x.dtype)
-    if not kernel.x.dtype.is_float or 2 * kernel.shape[-1] > lanes or math.prod(kernel.over) < 4 * lanes:
+    lanes, columns = target.lanes(kernel.x.dtype), Room.EVERYWHERE.length(kernel.shape[-1])
+    if not kernel.x.dtype.is_float or 2 * columns > lanes or typical(math.prod(kernel.over)) < 4 * lanes:
         return None
     term = load(kernel.x) * load(kernel.weights).cast(kernel.x.dtype)
     sums = Reduce(kernel.stores, Op.ADD, term, layers=kernel.layers)
-    return sums if _is_contiguous(sums, _reduced(sums), target) else None
+    return sums if _is_contiguous(sums, _reduced(sums), target, Room.EVERYWHERE) else None
 
 
 def _reduced(kernel: Reduce) -> tuple[Axes, ...]:
@@ -160,7 +173,8 @@ def _extents(kernel: Kernel, groups: tuple[Axes, ...]) -> list[int]:
     return [extent_of(kernel.shape + kernel.over, axes) for axes in groups]
 
 
-def _is_contiguous(kernel: Reduce, groups: tuple[Axes, ...], target: Target) -> bool:
+def _is_contiguous(kernel: Reduce, groups: tuple[Axes, ...], target: Target, room: Room) -> bool:
     """Whether whole vectors of the term can be loaded along the last of these groups."""
-    long = bool(groups) and _extents(kernel, groups)[-1] >= target.lanes(kernel.term.dtype)
+    length = room.length(_extents(kernel, groups)[-1], along_vectors=True) if groups else 0
+    long = length >= target.lanes(kernel.term.dtype)
     return long and all(view.strides[groups[-1][-1]] in (0, 1) for view in views_in(kernel.terms))

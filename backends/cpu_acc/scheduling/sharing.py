@@ -17,15 +17,22 @@ _MARGIN = 3.75
 """Work is shared once it takes so many times as long as the sharing."""
 
 
+def least_share(costs: Costs) -> int:
+    """The work that is worth handing to a thread."""
+    return max(1, round(_MARGIN * costs.handover_cycles * costs.multiply_adds / 2))
+
+
+def is_worth_waking(work: int, costs: Costs) -> bool:
+    return work >= _MARGIN * costs.waking_cycles * costs.multiply_adds
+
+
 def useful_threads(nests: Sequence[Nest], threads: int, costs: Costs) -> int:
-    cycles = (nest.work(costs) / costs.multiply_adds for nest in nests if threads > 1)
-    shareable = sum(each for each in cycles if each >= _MARGIN * costs.handover_cycles)
-    return threads if shareable >= _MARGIN * costs.waking_cycles else 1
+    works = (nest.work(costs) for nest in nests if threads > 1)
+    return threads if is_worth_waking(sum(each for each in works if each >= 2 * least_share(costs)), costs) else 1
 
 
 def share_count(nests: Iterable[Nest], threads: int, costs: Costs) -> int:
-    cycles = sum(nest.work(costs) for nest in nests if threads > 1) / costs.multiply_adds
-    return max(1, min(threads, int(2 * cycles / (_MARGIN * costs.handover_cycles))))
+    return max(1, min(threads, sum(nest.work(costs) for nest in nests if threads > 1) // least_share(costs)))
 
 
 def even_bounds(first: int, last: int, count: int) -> list[int]:

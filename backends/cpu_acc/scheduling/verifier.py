@@ -17,15 +17,17 @@ from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from armnn_py.backends.cpu_acc.nest import Nest
-from armnn_py.backends.cpu_acc.scheduling.steps import Place, Schedule, Slide, Step
+from armnn_py.backends.cpu_acc.scheduling.steps import Place, Schedule, Slide, Step, steps_in
 from armnn_py.backends.lowering.views import Buffer, View
 from armnn_py.errors import BackendError
 from armnn_py.graph import Array, joined_name
+from armnn_py.graph.symbols import typical
 
 _MOST_CANDIDATES = 10_000
 """That NumPy tries in search of an element common to two views. After that it answers that there may be one."""
@@ -53,6 +55,29 @@ def verify(schedule: Schedule, nests: Sequence[Nest], inputs: Sequence[Buffer], 
     for buffer in (buffer for buffer in results if buffer.data is None and buffer.size):
         if fault := arena.read(_Footprint.whole(buffer), range(1), Place(buffer)):
             raise ScheduleError(f"the schedule is unsafe: the caller {fault}")
+
+
+def verify_slots(schedule: Schedule, inputs: Sequence[Buffer], results: Sequence[Buffer]) -> None:
+    """For a schedule in symbols, which runs each kernel whole in a phase of its own, so only its arena can be wrong.
+
+    Buffers that start at one address take turns there, and must end before the next such address.
+    """
+    offsets = schedule.memory.offsets
+    starts = sorted({*offsets.values(), schedule.memory.size}, key=typical)
+    following = dict(pairwise(starts))
+    if any(buffer.nbytes > following.get(start, start) - start for buffer, start in offsets.items()):
+        raise ScheduleError("the schedule is unsafe: a buffer leaves its slot")
+    holder = {offsets[buffer]: buffer for buffer in inputs if buffer.size != 0}
+
+    def is_lost(buffer: Buffer) -> bool:
+        return buffer.data is None and buffer.size != 0 and holder.get(offsets[buffer]) != buffer
+
+    for nest in (next(steps_in(phase)).nest for phase in schedule.phases):
+        holder.update({offsets[buffer]: buffer for buffer in nest.kernel.writes})
+        if any(map(is_lost, nest.arguments)):
+            raise _unsafe(nest, "uses bytes that were never written, or have been overwritten")
+    if any(map(is_lost, results)):
+        raise ScheduleError("the schedule is unsafe: a result is overwritten")
 
 
 def _run(step: Step, footprints: _Footprints, arena: _Arena) -> None:

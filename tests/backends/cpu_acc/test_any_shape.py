@@ -1,0 +1,142 @@
+"""One image serves every shape: each kernel family, with tails of any length, on any number of threads."""
+
+import numpy as np
+import pytest
+
+import armnn_py as ann
+from armnn_py import layers
+from armnn_py.backends.cpu_acc import binding, jit, workload
+from armnn_py.backends.cpu_acc.image import Image
+from armnn_py.backends.cpu_acc.scheduling.steps import Slide
+from armnn_py.layers import BinaryOperation, DataLayout, Padding, PoolingFunction, ReduceOperation
+from tests.support.dynamic_models import function
+from tests.support.graphs import info, one_layer, random_array
+from tests.support.random_graphs import open_network
+from tests.support.schedules import inverted_residual, shrink_machine
+from tests.support.streams import assert_serves_all
+
+rng = np.random.default_rng(0)
+LENGTHS = [21, 1, 2, 5, 6, 7, 8, 9, 16, 33, 70]
+SIDES = [(21, 18), (3, 3), (4, 9), (9, 4), (8, 8), (17, 3), (13, 34)]
+
+
+def floats(*shape):
+    return (rng.standard_normal(shape) / np.sqrt(np.prod(shape[1:]))).astype(np.float32)
+
+
+def quantized(shape, scale=0.02, zero_point=3):
+    return info(shape, "int8", scale, zero_point)
+
+
+def int8_weights(*shape):
+    return random_array(quantized(shape), rng), quantized(shape, 0.003, 0)
+
+
+def attention(add, q, k, v):
+    scores = add(layers.BatchMatMul(transpose_b=True), q, k)
+    return add(layers.BatchMatMul(), add(layers.Softmax(), scores), v)
+
+
+ROWS = {
+    "dense": lambda: one_layer(layers.FullyConnected(), info((None, 70)), floats(100, 70), floats(100)),
+    "narrow dense": lambda: one_layer(layers.FullyConnected(), info((None, 70)), floats(2, 70)),
+    "int8 dense": lambda: one_layer(
+        layers.FullyConnected(), quantized((None, 70)), int8_weights(33, 70), output=quantized(None, 0.05)
+    ),
+    "layer norm": lambda: one_layer(layers.LayerNormalization(), info((None, 70))),
+    "softmax down": lambda: one_layer(layers.Softmax(axis=0), info((None, 70))),
+    "mean down": lambda: one_layer(layers.Reduce(ReduceOperation.MEAN), info((None, 70)), [0]),
+    "sum of all": lambda: one_layer(layers.Reduce(ReduceOperation.SUM), info((None, 70)), [0, 1]),
+    "arg max": lambda: one_layer(layers.ArgMinMax(), info((None, 70)), 0),
+    "transpose": lambda: one_layer(layers.Transpose(), info((None, 70)), [1, 0]),
+    "reverse": lambda: one_layer(layers.Reverse(), info((None, 70)), [0]),
+    "last row": lambda: one_layer(layers.Gather(0), info((None, 70)), -1),
+    "byte table": lambda: one_layer(layers.Activation(layers.ActivationFunction.TANH), quantized((None, 70))),
+    "edge": lambda: one_layer(layers.Pad(layers.PadMode.EDGE), info((None, 70)), [[2, 3], [1, 0]]),
+}
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_any_number_of_rows(name):
+    assert_serves_all(ROWS[name](), [[(n, 70)] for n in LENGTHS], threads=1)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_attention_over_any_lengths(threads, monkeypatch):
+    shrink_machine(monkeypatch, 2**30)
+    network = function([info((3, None, 16))] * 3, attention)
+    pairs = [(20, 27), *zip(LENGTHS, LENGTHS, strict=True), (1, 40), (40, 1), (0, 9), (3, 1100)]
+    assert_serves_all(network, [[(3, n, 16), (3, m, 16), (3, m, 16)] for n, m in pairs], threads=threads)
+
+
+def test_integer_products_of_any_depth():
+    network = one_layer(layers.BatchMatMul(), quantized((5, None)), quantized((None, 19)), output=quantized(None, 1))
+    assert_serves_all(network, [[(5, n), (n, 19)] for n in LENGTHS], steps=0, exact=True)
+
+
+def test_a_cache_grows_from_nothing():
+    network = one_layer(layers.Concat(1), info((2, None, 8)), info((2, None, 8)))
+    assert_serves_all(network, [[(2, past, 8), (2, new, 8)] for past, new in [(0, 5), (5, 1), (6, 0), (0, 0), (9, 9)]])
+
+
+def picture(descriptor, *sources, channels=8, **named):
+    return lambda: one_layer(descriptor, info((1, None, None, channels)), *sources, **named)
+
+
+PICTURES = {
+    "convolution": picture(layers.Convolution2d(padding=Padding.SAME), floats(20, 3, 3, 8)),
+    "strided": picture(layers.Convolution2d(stride=(2, 2), padding=Padding.SAME), floats(20, 3, 3, 8)),
+    "valid": picture(layers.Convolution2d(stride=(2, 1)), floats(5, 3, 2, 8)),
+    "winograd": picture(layers.Convolution2d(padding=Padding.SAME), floats(48, 3, 3, 48), channels=48),
+    "depthwise": picture(layers.DepthwiseConvolution2d(stride=(2, 2), padding=((1, 1), (1, 1))), floats(1, 3, 3, 8)),
+    "transposed": picture(layers.TransposeConvolution2d(stride=(2, 3)), floats(6, 4, 2, 8)),
+    "max pool": picture(layers.Pooling2d(PoolingFunction.MAX, (3, 3), stride=(2, 2), ceil_mode=True)),
+    "average": picture(layers.Pooling2d(PoolingFunction.AVERAGE, (3, 3), stride=(2, 2), padding=Padding.SAME)),
+    "global mean": picture(layers.Reduce(ReduceOperation.MEAN), [1, 2]),
+    "nearest": picture(layers.Resize(layers.ResizeMethod.NEAREST), [11, 7]),
+    "bilinear": picture(layers.Resize(layers.ResizeMethod.BILINEAR, half_pixel_centers=True), [11, 7]),
+    "channels first": picture(layers.Transpose(), [0, 3, 1, 2]),
+}
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_pictures_of_any_size(name):
+    network = PICTURES[name]()
+    calls = [[(1, *sides, network.inputs[0].output.info.shape[-1])] for sides in SIDES]
+    model = assert_serves_all(network, calls, threads=1, tolerance=1e-3)
+    assert ("finite_or" in model.show("kernels")) == (name == "winograd")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize("layout", DataLayout)
+def test_random_graphs_on_pictures_of_any_size(layout, dtype, monkeypatch):
+    shrink_machine(monkeypatch, 5000)
+    for seed in range(5):
+        network = open_network(seed, dtype, layout)
+        channels = layout.split(network.inputs[0].output.info.shape)[2]
+        calls = [[layout.join(2 + at % 3, sides, channels)] for at, sides in enumerate(SIDES)]
+        assert_serves_all(network, calls, threads=1 + seed % 3, steps=0, tolerance=1e-3, exact=dtype == "int8")
+
+
+def test_a_shape_that_keeps_coming_is_banded_with_the_same_code(monkeypatch):
+    shrink_machine(monkeypatch, 20_000)
+    monkeypatch.setattr(binding, "_SCHEDULING_SECONDS", 1e-6)
+    tailored, tailor = [], Image.tailored
+    monkeypatch.setattr(Image, "tailored", lambda *given: tailored.append(tailor(*given)) or tailored[-1])
+    network = inverted_residual(batch=1, size=None, channels=8, expanded=32)
+    model = assert_serves_all(network, [[(1, 9, 9, 8)]], threads=2)
+    monkeypatch.setattr(workload, "Library", None)
+    monkeypatch.setattr(jit, "object_code", None)
+    x = floats(1, 30, 21, 8)
+    results = {model(x)[0].tobytes() for _ in range(20)}
+    assert len(results) == 1
+    assert any(isinstance(step, Slide) for phase in tailored[-1].schedule.phases for step in phase[0])
+
+
+def test_the_arena_is_that_of_the_largest_call(monkeypatch):
+    sizes, allocate = [], workload.aligned_bytes
+    monkeypatch.setattr(workload, "aligned_bytes", lambda size: sizes.append(size) or allocate(size))
+    model = ann.compile(one_layer(layers.ElementwiseBinary(BinaryOperation.MUL), info((None, 64)), np.float32(2)))
+    for rows in (100, 7, 99, 50, 100, 3):
+        model(floats(rows, 64))
+    assert sum(sizes) < 1.1 * 2 * 100 * 64 * 4
