@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple
@@ -93,7 +93,7 @@ class Binder:
             np.asarray(recipe.function(*islice(rest, len(recipe.extents))), dtype).ravel()
             for recipe, dtype in self._recipes
         ]
-        costs, stretches, longest = self._costs, [(0, len(self._durations))], 0
+        costs, stretches, longest = self._costs, [(0, len(self._groups))], 0
         if duration > costs.longest_call:
             durations = self._duration_formulas(values)
             ends = accumulate(map(len, in_calls(durations, float, costs)), initial=0)

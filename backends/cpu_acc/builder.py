@@ -11,8 +11,8 @@ import struct
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from itertools import chain
 from functools import partial, reduce
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np

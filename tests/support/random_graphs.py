@@ -333,3 +333,31 @@ class _BatchBuilder(_Builder):
     def joined(self, x):
         other = self.choose(*(each for each in self.images if each.info.shape[1:] == x.info.shape[1:]))
         return self.add(layers.Concat(0), *self.choose((x, other), (other, x)))
+
+
+def open_network(seed, dtype, layout):
+    """A network of one input, which takes batches of pictures of any size from 3 by 3."""
+    builder = _OpenBuilder(np.random.default_rng(seed), dtype, layout)
+    for _ in range(builder.between(3, 6)):
+        builder.step()
+    (x,), network = builder.network.inputs, builder.network
+    network.add_output(builder.images[-1])
+    x.output.info = x.output.info.with_shape(layout.join(None, (None, None), layout.split(x.output.info.shape)[2]))
+    network.infer_shapes()
+    return network
+
+
+class _OpenBuilder(_Builder):
+    def step(self):
+        moves = [self.convolution, self.depthwise, self.pooling, self.activation, self.pad, self.residual, self.doubled]
+        self.images.append(self.choose(*moves)(self.images[-1]))
+
+    def window(self, x, dilate=True):
+        size, sliding = super().window(x, dilate)
+        return size, sliding | {"padding": Padding.SAME}
+
+    def residual(self, x):
+        return self.binary_with(x, BinaryOperation.ADD, self.residual_branch(x))
+
+    def doubled(self, x):
+        return self.add(layers.Concat(self.between(0, 3)), x, self.residual_branch(x))
