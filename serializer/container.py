@@ -9,14 +9,14 @@ from functools import cache
 from armnn_py.errors import FormatError, GraphError
 from armnn_py.flatbuffer import Table
 from armnn_py.graph import Constant, TensorInfo
-from armnn_py.serializer.nodes import Link, Node
+from armnn_py.serializer.nodes import ArmnnLayer, Link
 from armnn_py.serializer.schema import BINDABLE, LAYER_TYPES, TABLES, Record, completed
 from armnn_py.serializer.tensors import read_constant, read_data, read_info, write_data, write_info
 
 _DEPTHWISE = "DepthwiseConvolution2d"
 
 
-def read_nodes(root: Table) -> list[Node]:
+def read_nodes(root: Table) -> list[ArmnnLayer]:
     versions = completed("FeatureCompatibilityVersions", root["featureVersions"])
     for feature, version in versions.items():
         if version > 1:
@@ -26,7 +26,7 @@ def read_nodes(root: Table) -> list[Node]:
         raise FormatError("the .armnn file is damaged: a layer is missing")
     if unknown := [table.kind for table in layers if table.kind not in LAYER_TYPES]:
         raise FormatError(f"the .armnn file is damaged, or newer than this reader: there is no {unknown[0]}")
-    tables = {Node(table.kind, ""): table for table in layers}
+    tables = {ArmnnLayer(table.kind, ""): table for table in layers}
     bases = {node: _read_base(node, table) for node, table in tables.items()}
     by_index = {base["index"]: node for node, base in bases.items()}
     if len(by_index) != len(bases):
@@ -49,14 +49,14 @@ def read_nodes(root: Table) -> list[Node]:
 
 
 @contextmanager
-def _naming(node: Node) -> Iterator[None]:
+def _naming(node: ArmnnLayer) -> Iterator[None]:
     try:
         yield
     except (FormatError, GraphError) as error:
         raise FormatError(f"{node}: {error}") from None
 
 
-def _read_base(node: Node, table: Table) -> Table:
+def _read_base(node: ArmnnLayer, table: Table) -> Table:
     base: Table | None = table["base"]
     if base is not None and node.kind in BINDABLE:
         node.binding_id, base = base["layerBindingId"], base["base"]
@@ -73,7 +73,7 @@ def _in_order(slots: Sequence[Table]) -> list[Table]:
     return ordered
 
 
-def _read_link(slot: Table, by_index: dict[int, Node], results: dict[Node, Sequence[Table]]) -> Link:
+def _read_link(slot: Table, by_index: dict[int, ArmnnLayer], results: dict[ArmnnLayer, Sequence[Table]]) -> Link:
     if (connection := slot["connection"]) is None:
         raise FormatError(f"input {slot['index']} is not connected")
     index, output = connection
@@ -85,14 +85,14 @@ def _read_link(slot: Table, by_index: dict[int, Node], results: dict[Node, Seque
     return Link(producer, output, read_info(slot["overriddenTensorInfo"]) if slot["isOverridden"] else None)
 
 
-def _weights_holder(node: Node) -> Node | None:
+def _weights_holder(node: ArmnnLayer) -> ArmnnLayer | None:
     """The layer that holds a depthwise convolution's weights; the convolution itself if they are not constant."""
     if node.kind != _DEPTHWISE:
         return None
     return node.inputs[1].node if len(node.inputs) > 1 and node.inputs[1].node.kind == "Constant" else node
 
 
-def _read_contents(node: Node, table: Table, has_old_weights: bool) -> None:
+def _read_contents(node: ArmnnLayer, table: Table, has_old_weights: bool) -> None:
     node.descriptor = completed(f"{node.kind}Descriptor", table.get("descriptor"))
     node.old_depthwise_layout = has_old_weights and len(node.inputs) > 1
     held = table.get("inputParams") or {name: table[name] for name in _held_tensors(node.kind)}
@@ -117,9 +117,9 @@ def _read_old_depthwise_weights(tensor: Table) -> Constant:
     return Constant(info.as_constant(), values.reshape(info.static_shape))
 
 
-def _unlisted(root: Table, by_index: dict[int, Node], scheme: int) -> set[Node]:
+def _unlisted(root: Table, by_index: dict[int, ArmnnLayer], scheme: int) -> set[ArmnnLayer]:
     """The Input and Output layers that the id lists leave out. Arm NN never creates them."""
-    unlisted: set[Node] = set()
+    unlisted: set[ArmnnLayer] = set()
     for kind in BINDABLE:
         listed = set(root[f"{kind.lower()}Ids"])
         ids = {node: node.binding_id if scheme else index for index, node in by_index.items() if node.kind == kind}
@@ -132,19 +132,19 @@ def _unlisted(root: Table, by_index: dict[int, Node], scheme: int) -> set[Node]:
     return unlisted
 
 
-def write_nodes(nodes: Sequence[Node], old: bool) -> Record:
+def write_nodes(nodes: Sequence[ArmnnLayer], old: bool) -> Record:
     """The root table. `old` is the form of Arm NN 20.08, in which a convolution holds its weights itself."""
     position = {node: index for index, node in enumerate(nodes)}
     info_record = cache(write_info)
 
-    def tensor(constant: Constant, node: Node) -> Record:
+    def tensor(constant: Constant, node: ArmnnLayer) -> Record:
         info = info_record(constant.info)
         # An LSTM takes int8 weights only under the name of the symmetric type.
         if node.kind.endswith("Lstm") and info["dataType"] == "QAsymmS8" and not info["quantizationOffset"]:
             info = info | {"dataType": "QSymmS8"}
         return {"info": info, "data": write_data(constant.value)}
 
-    def layer(node: Node) -> Record:
+    def layer(node: ArmnnLayer) -> Record:
         base: Record = {
             "index": position[node],
             "layerName": node.name,
@@ -180,7 +180,7 @@ def write_nodes(nodes: Sequence[Node], old: bool) -> Record:
     }
 
 
-def _input_channels(node: Node) -> int:
+def _input_channels(node: ArmnnLayer) -> int:
     data = node.inputs[0]
     info: TensorInfo = data.node.outputs[data.slot] or TensorInfo(None)
     return info.static_shape[3 if node.descriptor["dataLayout"] == "NHWC" else 1]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from enum import Enum
 from typing import TypeVar
 
 from armnn_py.converters.recurrent import ACTIVATIONS as CELL_ACTIVATIONS
@@ -20,45 +21,23 @@ from armnn_py.layers import (
 )
 
 T = TypeVar("T")
+E = TypeVar("E", bound=Enum)
 
-ACTIVATIONS = {
-    "Sigmoid": ActivationFunction.SIGMOID,
-    "TanH": ActivationFunction.TANH,
-    "Linear": ActivationFunction.LINEAR,
-    "ReLu": ActivationFunction.RELU,
-    "BoundedReLu": ActivationFunction.BOUNDED_RELU,
-    "SoftReLu": ActivationFunction.SOFT_RELU,
-    "LeakyReLu": ActivationFunction.LEAKY_RELU,
-    "Elu": ActivationFunction.ELU,
-    "HardSwish": ActivationFunction.HARD_SWISH,
-    "Gelu": ActivationFunction.GELU,
-}
+
+def _alike(kind: type[E], names: str) -> dict[str, E]:
+    """The members whose names Arm NN only capitalizes otherwise."""
+    members = {each.name.replace("_", ""): each for each in kind}
+    return {name: members[name.upper()] for name in names.split()}
+
+
+ACTIVATIONS = _alike(ActivationFunction, "Sigmoid TanH Linear ReLu BoundedReLu SoftReLu LeakyReLu Elu HardSwish Gelu")
 ACTIVATION_PARAMETERS = {"Linear": "ab", "BoundedReLu": "ab", "LeakyReLu": "a", "Elu": "a"}
-UNARY_ACTIVATIONS = {"Abs": UnaryOperation.ABS, "Sqrt": UnaryOperation.SQRT, "Square": UnaryOperation.SQUARE}
-UNARY = {
-    "Abs": UnaryOperation.ABS,
-    "Rsqrt": UnaryOperation.RSQRT,
-    "Sqrt": UnaryOperation.SQRT,
-    "Exp": UnaryOperation.EXP,
-    "Neg": UnaryOperation.NEG,
-    "LogicalNot": UnaryOperation.LOGICAL_NOT,
-    "Log": UnaryOperation.LOG,
-    "Sin": UnaryOperation.SIN,
-    "Ceil": UnaryOperation.CEIL,
-}
-UNARY_LAYERS = {"Abs": UnaryOperation.ABS, "Rsqrt": UnaryOperation.RSQRT, "Floor": UnaryOperation.FLOOR}
-BINARY = {
-    "Add": BinaryOperation.ADD,
-    "Div": BinaryOperation.DIV,
-    "Maximum": BinaryOperation.MAXIMUM,
-    "Minimum": BinaryOperation.MINIMUM,
-    "Mul": BinaryOperation.MUL,
-    "Sub": BinaryOperation.SUB,
-    "SqDiff": BinaryOperation.SQUARED_DIFFERENCE,
-    "Power": BinaryOperation.POWER,
-    "FloorDiv": BinaryOperation.FLOOR_DIV,
-}
-LOGICAL = {"LogicalAnd": BinaryOperation.LOGICAL_AND, "LogicalOr": BinaryOperation.LOGICAL_OR}
+UNARY_ACTIVATIONS = _alike(UnaryOperation, "Abs Sqrt Square")
+UNARY = _alike(UnaryOperation, "Abs Rsqrt Sqrt Exp Neg LogicalNot Log Sin Ceil")
+UNARY_LAYERS = _alike(UnaryOperation, "Abs Rsqrt Floor")
+BINARY = _alike(BinaryOperation, "Add Div Maximum Minimum Mul Sub Power FloorDiv")
+BINARY["SqDiff"] = BinaryOperation.SQUARED_DIFFERENCE
+LOGICAL = _alike(BinaryOperation, "LogicalAnd LogicalOr")
 BINARY_LAYERS = {
     "Addition": BinaryOperation.ADD,
     "Subtraction": BinaryOperation.SUB,
@@ -68,19 +47,12 @@ BINARY_LAYERS = {
     "Minimum": BinaryOperation.MINIMUM,
     "Prelu": BinaryOperation.PRELU,
 }
-COMPARISONS = {
-    "Equal": ComparisonOperation.EQUAL,
-    "Greater": ComparisonOperation.GREATER,
-    "GreaterOrEqual": ComparisonOperation.GREATER_OR_EQUAL,
-    "Less": ComparisonOperation.LESS,
-    "LessOrEqual": ComparisonOperation.LESS_OR_EQUAL,
-    "NotEqual": ComparisonOperation.NOT_EQUAL,
-}
-REDUCTIONS = {operation.name.title(): operation for operation in ReduceOperation}
-POOLINGS = {"Max": PoolingFunction.MAX, "Average": PoolingFunction.AVERAGE, "L2": PoolingFunction.L2}
-PAD_MODES = {"Constant": PadMode.CONSTANT, "Reflect": PadMode.REFLECT, "Symmetric": PadMode.SYMMETRIC}
+COMPARISONS = _alike(ComparisonOperation, "Equal Greater GreaterOrEqual Less LessOrEqual NotEqual")
+REDUCTIONS = _alike(ReduceOperation, "Sum Max Mean Min Prod")
+POOLINGS = _alike(PoolingFunction, "Max Average L2")
+PAD_MODES = _alike(PadMode, "Constant Reflect Symmetric")
 RESIZES = {"NearestNeighbor": ResizeMethod.NEAREST, "Bilinear": ResizeMethod.BILINEAR}
-SCATTERS = {name: ScatterFunction[name.upper()] for name in ("Update", "Add", "Sub", "Max", "Min")}
+SCATTERS = _alike(ScatterFunction, "Update Add Sub Max Min")
 LAYOUTS = {"NHWC": DataLayout.NHWC, "NCHW": DataLayout.NCHW, "NDHWC": DataLayout.NHWC, "NCDHW": DataLayout.NCHW}
 
 # For depth, height and width: the suffixes of the stride and dilation, the window's size, and the two paddings.

@@ -15,14 +15,14 @@ from armnn_py.serializer.schema import Record
 class Link:
     """An output slot, as an input slot sees it."""
 
-    node: Node
+    node: ArmnnLayer
     slot: int = 0
     seen_as: TensorInfo | None = None
     """The consumer's own view of the same elements."""
 
 
 @dataclass(eq=False)
-class Node:
+class ArmnnLayer:
     """One Arm NN layer. Its kind and the fields of its descriptor are named as in the schema."""
 
     kind: str
@@ -40,7 +40,7 @@ class Node:
         return f"{self.kind} layer '{self.name}'"
 
 
-def producers_first(nodes: Iterable[Node]) -> list[Node]:
+def producers_first(nodes: Iterable[ArmnnLayer]) -> list[ArmnnLayer]:
     """The nodes in their own order if that lists producers first, and otherwise in one that does."""
     position = {node: index for index, node in enumerate(nodes)}
     producers = {node: [link.node for link in node.inputs] for node in position}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,28 +10,24 @@ from typing import Any
 
 import numpy as np
 
+from armnn_py.building import Argument, GraphBuilder
+from armnn_py.building.tensors import Stated
 from armnn_py.errors import Error, FormatError, GraphError, UnsupportedError
-from armnn_py.graph import Array, Descriptor, INetwork, Layer, Origin, OutputSlot, Source, TensorInfo
-from armnn_py.graph.statements import fitted_to_range
-from armnn_py.graph.traits import FixedRange
-from armnn_py.layers import Activation
-from armnn_py.layers.elementwise import UNCLAMPED
+from armnn_py.graph import Array, Descriptor, Layer, Origin, OutputSlot, TensorInfo
 from armnn_py.optimizer import DEFAULT_BACKENDS
 
 
-@dataclass
-class ConversionData:
+@dataclass(eq=False)
+class ConversionData(GraphBuilder):
     """What an importer has built so far, and what it reads constants from."""
 
     backends: Sequence[str] = DEFAULT_BACKENDS
     """The backends that the network is meant for, in order of preference."""
-    network: INetwork = field(default_factory=INetwork)
     output_slot_for_operand: dict[Hashable, OutputSlot] = field(default_factory=dict)
     """By the source format's own key for a tensor: an index or a name."""
     memory_pools: list[memoryview] = field(default_factory=list)
     dynamic_inputs_encountered: bool = False
     """Whether an operation has read a tensor of unknown extents or rank."""
-    _operation: tuple[str, Origin] | None = field(default=None, repr=False)
 
     def read(self, pool: int, offset: int, length: int) -> memoryview:
         """Bytes of a memory pool."""
@@ -61,36 +56,24 @@ class ConversionData:
     @contextmanager
     def converting(self, name: str, origin: Origin) -> Iterator[None]:
         """The scope of one source operation. Layers added in it get its name and origin, and errors name it."""
-        outer, self._operation = self._operation, (name, origin)
+        outer = self.name, self.origins
+        self.name, self.origins = name, (origin,)
         try:
             yield
         except Error as error:
             kind = FormatError if isinstance(error, GraphError) else type(error)
             raise kind(str(error) if f"'{name}'" in str(error) else f"operation '{name}': {error}") from None
         finally:
-            self._operation = outer
+            self.name, self.origins = outer
 
-    def add_layer(
-        self, descriptor: Descriptor, *sources: Source, output: TensorInfo | Sequence[TensorInfo | None] | None = None
-    ) -> Layer[Any]:
+    def add_layer(self, descriptor: Descriptor, *sources: Argument, output: Stated = None) -> Layer[Any]:
         """Adds a layer for the operation being converted."""
-        name, *origins = self._operation or (None,)
-        layer = self.network.add(descriptor, *sources, name=name, output=output, origins=origins, trusted=True)
-        if (
-            output is None
-            and descriptor.trait(FixedRange)
-            and (fitted := fitted_to_range(descriptor, layer.output.info))
-        ):
-            layer.output.info = fitted.with_shape(layer.output.info.shape)
-        return layer
+        self.layer(descriptor, *sources, output=output)
+        return self.added[-1]
 
-    def add(self, descriptor: Descriptor, *sources: Source, output: TensorInfo | None = None) -> OutputSlot:
-        """Adds a layer with one result, and returns that."""
-        return self.add_layer(descriptor, *sources, output=output).output
-
-    def clamp(self, slot: OutputSlot, bounds: tuple[float, float]) -> OutputSlot:
-        """Applies a source operation's fused ReLU. The optimizer fuses it back in."""
-        return slot if bounds == UNCLAMPED else self.add(Activation.clamping(*bounds), slot)
+    def add(self, descriptor: Descriptor, *sources: Argument, output: TensorInfo | None = None) -> OutputSlot:
+        """Adds a layer with one result, and returns its slot."""
+        return self.apply(descriptor, *sources, output=output).slot
 
 
 def bytes_at(memory: memoryview, offset: int, length: int, name: str) -> memoryview:
@@ -105,10 +88,6 @@ def array_of(data: memoryview, info: TensorInfo) -> Array:
         raise FormatError(f"a constant of type {info} needs {info.nbytes} bytes, but has {data.nbytes}")
     array = np.frombuffer(data, info.dtype.numpy.newbyteorder("<")).reshape(info.static_shape)
     return array if isinstance(data.obj, bytes) else array.copy()
-
-
-# The fused activations that TFLite and NNAPI number alike: none, ReLU, ReLU1 and ReLU6.
-FUSED_CLAMPS = (UNCLAMPED, (0.0, math.inf), (-1.0, 1.0), (0.0, 6.0))
 
 
 def refuse_missing(what: str, missing: Sequence[str]) -> None:

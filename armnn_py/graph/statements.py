@@ -9,7 +9,7 @@ from armnn_py.graph.traits import FixedRange, Indices, OwnType
 
 
 def check_shape(descriptor: Descriptor, index: int, stated: TensorInfo, inferred: TensorInfo) -> None:
-    if not descriptor.opaque and _contradict(stated.shape, inferred.shape):
+    if not descriptor.opaque and contradict(stated.shape, inferred.shape):
         raise GraphError(f"result {index} has shape {format_shape(inferred.shape)}, not {format_shape(stated.shape)}")
 
 
@@ -20,7 +20,7 @@ def check_indices(descriptor: Descriptor, index: int, stated: TensorInfo, inferr
             raise GraphError(f"result {index} holds indices, so it can be {inferred}, but not {stated}")
 
 
-def _contradict(a: Shape, b: Shape) -> bool:
+def contradict(a: Shape, b: Shape) -> bool:
     if a is None or b is None:
         return False
     return len(a) != len(b) or any(None not in pair and pair[0] != pair[1] for pair in zip(a, b, strict=True))

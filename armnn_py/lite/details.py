@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 
 from armnn_py.converters.tflite.model import ABSENT, Operator, Subgraph
-from armnn_py.converters.tflite.tensors import Tensor
+from armnn_py.converters.tflite.tensors import TensorRecord
 from armnn_py.graph import Array, Sparsity
 
 _NOT_NUMBERS: dict[str, type] = {"STRING": np.bytes_, "RESOURCE": np.object_, "VARIANT": np.object_}
 
 
-def holds_numbers(tensor: Tensor) -> bool:
+def holds_numbers(tensor: TensorRecord) -> bool:
     return tensor.type_name not in _NOT_NUMBERS
 
 
-def scalar_type(tensor: Tensor) -> type:
+def scalar_type(tensor: TensorRecord) -> type:
     return _NOT_NUMBERS.get(tensor.type_name) or tensor.dtype.numpy.type
 
 
-def tensor_details(tensor: Tensor, shape: Sequence[int], compress_zero_points: bool) -> dict[str, Any]:
+def tensor_details(tensor: TensorRecord, shape: Sequence[int], compress_zero_points: bool) -> dict[str, Any]:
     scales, zero_points, axis = tensor.affine_parameters
     if compress_zero_points and len(set(zero_points.tolist())) == 1:
         zero_points = zero_points[:1]

@@ -13,7 +13,7 @@ import numpy as np
 from armnn_py.backends import BufferHandle
 from armnn_py.converters.tflite.importer import convert_entry
 from armnn_py.converters.tflite.model import Subgraph
-from armnn_py.converters.tflite.tensors import Tensor
+from armnn_py.converters.tflite.tensors import TensorRecord
 from armnn_py.errors import Error
 from armnn_py.forking import cached_property
 from armnn_py.graph import Array, INetwork, OutputSlot, State
@@ -79,7 +79,7 @@ class SubgraphRunner:
         self._values: dict[int, Any] = {}
         """An array or a buffer handle for each input and result."""
 
-    def tensor(self, index: int) -> Tensor:
+    def tensor(self, index: int) -> TensorRecord:
         tensors = self.subgraph.tensors
         if not 0 <= whole_number(index) < len(tensors):
             raise ArgumentError(f"Invalid tensor index {index}: subgraph {self.subgraph.index} has {len(tensors)}")
@@ -91,7 +91,7 @@ class SubgraphRunner:
             raise ExecutionError("The model is not ready. Call allocate_tensors() first")
         return self._allocation.model
 
-    def shape(self, tensor: Tensor) -> Shape:
+    def shape(self, tensor: TensorRecord) -> Shape:
         if tensor.index in self._resized:
             return self._resized[tensor.index]
         if tensor.index in self._values:
@@ -202,7 +202,7 @@ class SubgraphRunner:
         return np.asarray(value)
 
 
-def _constant(tensor: Tensor) -> Array:
+def _constant(tensor: TensorRecord) -> Array:
     """Of a sparse tensor, LiteRT gives the stored values."""
     elements = np.array(tensor.strings(), object) if tensor.type_name == "STRING" else tensor.elements()
     elements.flags.writeable = False

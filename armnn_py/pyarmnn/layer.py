@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from armnn_py.pyarmnn.errors import ArmNnError, check_index, check_type
 from armnn_py.pyarmnn.tensors import TensorInfo
-from armnn_py.serializer.nodes import Node
+from armnn_py.serializer.nodes import ArmnnLayer
 
 _guids = itertools.count(1)
 
@@ -75,7 +75,7 @@ class IOutputSlot:
 
 
 class IConnectableLayer:
-    def __init__(self, node: Node, input_count: int, output_count: int) -> None:
+    def __init__(self, node: ArmnnLayer, input_count: int, output_count: int) -> None:
         self.node = node
         """The layer, but for its connections and output types."""
         self.inputs = [IInputSlot(self) for _ in range(input_count)]

@@ -14,7 +14,7 @@ from armnn_py.pyarmnn.errors import ArmNnError, WrongTypeError, as_runtime_error
 from armnn_py.pyarmnn.layer import IConnectableLayer
 from armnn_py.pyarmnn.tensors import ConstTensor
 from armnn_py.pyarmnn.views import ConcatDescriptor, SplitterDescriptor
-from armnn_py.serializer.nodes import Link, Node
+from armnn_py.serializer.nodes import ArmnnLayer, Link
 from armnn_py.serializer.reading import build_network
 from armnn_py.serializer.schema import TABLES, Record
 
@@ -58,7 +58,7 @@ class INetwork:
     def _add(self, kind: str, arguments: dict[str, Any]) -> IConnectableLayer:
         if self._parsed is not None:
             raise ArmNnError("layers cannot be added to a parsed network, whose own are out of a script's reach")
-        node = Node(kind, arguments.pop("name", None) or "", binding_id=arguments.pop("id", 0))
+        node = ArmnnLayer(kind, arguments.pop("name", None) or "", binding_id=arguments.pop("id", 0))
         for parameter, value in arguments.items():
             _take(node, parameter, value)
         node.old_depthwise_layout = kind == "DepthwiseConvolution2d" and "weights" in node.constants
@@ -66,7 +66,7 @@ class INetwork:
         return self._layers[-1]
 
 
-def _take(node: Node, parameter: str, value: Any) -> None:
+def _take(node: ArmnnLayer, parameter: str, value: Any) -> None:
     """Copies one argument of an Add...Layer method into the node."""
     role = f"{parameter} of Add{node.kind}Layer"
     if parameter.lower().endswith(("desc", "descriptor")):
@@ -84,7 +84,7 @@ def _take(node: Node, parameter: str, value: Any) -> None:
         node.constants[parameter] = value.to_ours()
 
 
-def _slot_counts(node: Node) -> tuple[int, int]:
+def _slot_counts(node: ArmnnLayer) -> tuple[int, int]:
     descriptor: Record = node.descriptor
     if node.kind in WEIGHTS_ON_SLOTS and "weights" not in node.constants:
         return 2 + descriptor["biasEnabled"], 1
@@ -94,7 +94,7 @@ def _slot_counts(node: Node) -> tuple[int, int]:
     return inputs, outputs
 
 
-def _nodes(layers: Sequence[IConnectableLayer]) -> list[Node]:
+def _nodes(layers: Sequence[IConnectableLayer]) -> list[ArmnnLayer]:
     nodes = {layer: replace(layer.node, inputs=[]) for layer in layers}
     for layer, node in nodes.items():
         explicit = node.outputs

@@ -10,20 +10,22 @@ from typing import Any
 import numpy as np
 
 from armnn_py import layers
+from armnn_py.building import Tensor
+from armnn_py.building.movement import padded_by_gathering
 from armnn_py.graph import Constant, DataType, Extents, OutputSlot, TensorInfo
-from armnn_py.layers import BinaryOperation, PadMode
+from armnn_py.layers import PadMode
 from armnn_py.layers.shapes import product
 from armnn_py.serializer import names
 from armnn_py.serializer.names import name_of
 from armnn_py.serializer.schema import Record
 from armnn_py.serializer.writing.releases import HIGHEST_RANK, Fault
-from armnn_py.serializer.writing.types import converted
 from armnn_py.serializer.writing.writer import (
     Draft,
     Writing,
     extents_of,
     known,
     need,
+    reshaped,
     rewrites,
     spelled,
     static_extents_of,
@@ -32,11 +34,11 @@ from armnn_py.serializer.writing.writer import (
 )
 
 
-def _int32(slot: OutputSlot, values: Any = None) -> OutputSlot | Constant:
+def _int32(given: Tensor, values: Any = None) -> Tensor | Constant:
     """Indices or extents in the one type that Arm NN takes for them."""
-    if values is None and slot.info.dtype is DataType.INT32:
-        return slot
-    values = slot.value if values is None else values
+    if values is None and given.dtype is DataType.INT32:
+        return given
+    values = given.value if values is None else values
     need(values is not None and np.abs(values).max(initial=0) < 2**31, "indices of 32 bits")
     return Constant(TensorInfo(np.shape(values), DataType.INT32, constant=True), np.asarray(values, np.int32))
 
@@ -64,15 +66,15 @@ def space_and_depth(layer: Writing[layers.SpaceToDepth | layers.DepthToSpace]) -
 
 
 @rewrites(layers.SpaceToBatchNd, layers.BatchToSpaceNd)
-def as_image(layer: Writing[Any]) -> OutputSlot | None:
+def as_image(layer: Writing[Any]) -> Tensor | None:
     """One blocked axis becomes two, and what follows the blocked axes one."""
     shape, blocks, margins = extents_of(layer.x), layer.integers(1), layer.integers(2)
     need(len(blocks) in (1, 2), "one or two blocked axes")
     if len(shape) == 4 and len(blocks) == 2:
         return None
-    image = layer.reshape(layer.x, (*(*shape[: 1 + len(blocks)], 1)[:3], product(shape[1 + len(blocks) :])))
-    moved = layer.add(layer.descriptor, image, [*blocks, 1][:2], [*margins, 0, 0][:4])
-    return layer.reshape(moved, layer.result.shape)
+    image = reshaped(layer.x, (*(*shape[: 1 + len(blocks)], 1)[:3], product(shape[1 + len(blocks) :])))
+    moved = image.apply(layer.descriptor, [*blocks, 1][:2], [*margins, 0, 0][:4])
+    return reshaped(moved, layer.result.shape)
 
 
 @writes(layers.SpaceToBatchNd, layers.BatchToSpaceNd)
@@ -82,7 +84,7 @@ def space_and_batch(layer: Writing[Any]) -> Draft:
 
 
 @rewrites(layers.Pad)
-def pad_by_gathering(layer: Writing[layers.Pad]) -> OutputSlot | None:
+def pad_by_gathering(layer: Writing[layers.Pad]) -> Tensor | None:
     """For the modes that Arm NN lacks. Its mirroring reaches no further than one copy of the input."""
     mode, shape = layer.descriptor.mode, extents_of(layer.x)
     margins = np.reshape(layer.integers(1), (-1, 2)).tolist()
@@ -92,25 +94,20 @@ def pad_by_gathering(layer: Writing[layers.Pad]) -> OutputSlot | None:
     has_mode = (name := name_of(names.PAD_MODES, mode)) is not None and layer.release.has(name)
     if mode is PadMode.CONSTANT or (has_mode and mirrors_once and not layer.has_too_many_axes_for("Pad")):
         return None
-    x = layer.x
-    for axis, pair in enumerate(margins):
-        if any(pair):
-            indices = np.arange(known(shape[axis], "the extents that it pads"), dtype=np.int32)
-            x = layer.add(layers.Gather(axis), x, np.pad(indices, pair, mode.name.lower()))  # type: ignore[call-overload]
-    return x
+    return padded_by_gathering(layer.x, margins, mode)
 
 
 @rewrites(layers.Pad)
-def pad_axis_by_axis(layer: Writing[layers.Pad]) -> OutputSlot | None:
+def pad_axis_by_axis(layer: Writing[layers.Pad]) -> Tensor | None:
     if not layer.has_too_many_axes_for("Pad"):
         return None
     x, shape = layer.x, list(static_extents_of(layer.x))
     for axis, pair in enumerate(np.reshape(layer.integers(1), (-1, 2)).tolist()):
         if any(pair):
-            lines = layer.reshape(x, (math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])))
-            x = layer.add(layer.descriptor, lines, [[0, 0], pair, [0, 0]], layer.layer.sources[2])
+            lines = reshaped(x, (math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])))
+            x = lines.apply(layer.descriptor, [[0, 0], pair, [0, 0]], layer.layer.sources[2])
             shape[axis] += sum(pair)
-    return layer.reshape(x, tuple(shape))
+    return reshaped(x, tuple(shape))
 
 
 @writes(layers.Pad, knowing="mode")
@@ -128,13 +125,13 @@ def pad(layer: Writing[layers.Pad]) -> Draft:
 
 
 @rewrites(layers.Slice)
-def as_strided_slice(layer: Writing[layers.Slice]) -> OutputSlot | None:
+def as_strided_slice(layer: Writing[layers.Slice]) -> Tensor | None:
     """Which can run to an unknown end, and has a rule for many axes."""
     if layer.result.is_static and not layer.has_too_many_axes_for("Slice"):
         return None
     begin, size = layer.integers(1), layer.integers(2)
     to_the_end = sum(1 << axis for axis, length in enumerate(size) if length == -1)
-    return layer.add(layers.StridedSlice(end_mask=to_the_end), layer.x, begin, np.add(begin, size), [1] * len(begin))
+    return layer.x.apply(layers.StridedSlice(end_mask=to_the_end), begin, np.add(begin, size), [1] * len(begin))
 
 
 @writes(layers.Slice)
@@ -163,26 +160,26 @@ def _spelled_index(index: Sequence[int | slice], shape: Extents) -> tuple[layers
 
 
 @rewrites(layers.StridedSlice)
-def slice_by_gathering(layer: Writing[layers.StridedSlice]) -> OutputSlot | None:
+def slice_by_gathering(layer: Writing[layers.StridedSlice]) -> Tensor | None:
     if not layer.has_too_many_axes_for("StridedSlice"):
         return None
     x, entries = layer.x, [entry for entry in _index(layer) if entry is not None]
     for axis, (entry, extent) in enumerate(zip(entries, static_extents_of(x), strict=True)):
         every = np.arange(extent, dtype=np.int32)
         if not np.array_equal(taken := np.atleast_1d(every[entry]), every):
-            x = layer.add(layers.Gather(axis), x, taken)
-    return layer.reshape(x, layer.result.shape)
+            x = x.take(taken, axis)
+    return reshaped(x, layer.result.shape)
 
 
 @rewrites(layers.StridedSlice)
-def add_new_axes_apart(layer: Writing[layers.StridedSlice]) -> OutputSlot | None:
+def add_new_axes_apart(layer: Writing[layers.StridedSlice]) -> Tensor | None:
     index = _index(layer)
     if None not in index and index:
         return None
     if not (kept := [entry for entry in index if entry is not None]):
-        return layer.reshape(layer.x, layer.result.shape)
+        return reshaped(layer.x, layer.result.shape)
     descriptor, bounds = _spelled_index(kept, extents_of(layer.x))
-    return layer.reshape(layer.add(descriptor, layer.x, *bounds), layer.result.shape)
+    return reshaped(layer.x.apply(descriptor, *bounds), layer.result.shape)
 
 
 @writes(layers.StridedSlice, knowing=" ".join(names.SLICE_MASKS.values()))
@@ -192,7 +189,7 @@ def strided_slice(layer: Writing[layers.StridedSlice]) -> Draft:
     return Draft("StridedSlice", masks | dict(zip(("begin", "end", "stride"), bounds, strict=True)))
 
 
-def _origins(parts: Sequence[OutputSlot], axis: int) -> Record:
+def _origins(parts: Sequence[Tensor | OutputSlot], axis: int) -> Record:
     """Where each part starts when they lie one after another."""
     rank = len(extents_of(parts[0]))
     axis %= rank
@@ -203,7 +200,7 @@ def _origins(parts: Sequence[OutputSlot], axis: int) -> Record:
 
 
 @rewrites(layers.Concat)
-def leave_out_empty_parts(layer: Writing[layers.Concat]) -> OutputSlot | None:
+def leave_out_empty_parts(layer: Writing[layers.Concat]) -> Tensor | None:
     parts = [part for part in layer.inputs if 0 not in extents_of(part)]
     return layer.emit(layer.descriptor, *parts) if 0 < len(parts) < len(layer.inputs) else None
 
@@ -214,13 +211,13 @@ def concat(layer: Writing[layers.Concat]) -> Draft:
 
 
 @rewrites(layers.Stack)
-def stack_by_joining(layer: Writing[layers.Stack]) -> OutputSlot | None:
+def stack_by_joining(layer: Writing[layers.Stack]) -> Tensor | None:
     """For scalars, and for a result of five axes, on which Stack overruns its memory."""
     shape = extents_of(layer.x)
     if shape and len(shape) + 1 < HIGHEST_RANK:
         return None
     axis = layer.descriptor.axis % (len(shape) + 1)
-    parts = [layer.reshape(part, (*shape[:axis], 1, *shape[axis:])) for part in layer.inputs]
+    parts = [reshaped(part, (*shape[:axis], 1, *shape[axis:])) for part in layer.inputs]
     return layer.emit(layers.Concat(axis), *parts)
 
 
@@ -242,17 +239,17 @@ def split(layer: Writing[layers.Split]) -> Draft:
 
 
 @rewrites(layers.Gather)
-def gather_along_first_axis(layer: Writing[layers.Gather]) -> OutputSlot | None:
+def gather_along_first_axis(layer: Writing[layers.Gather]) -> Tensor | None:
     """Where a release takes no other. Arm NN has no scalars to speak of, so its indices have an axis."""
     axis, indices = layer.descriptor.axis % len(extents_of(layer.x)), layer.input(1)
     takes_axis = axis == 0 or not layer.meets(Fault.GATHER_ONLY_ON_FIRST_AXIS)
     if extents_of(indices) and takes_axis:
         return None
-    listed = layer.reshape(indices, (product(extents_of(indices)),))
+    listed = reshaped(indices, (product(extents_of(indices)),))
     if takes_axis:
-        return layer.reshape(layer.emit(layer.descriptor, layer.x, listed), layer.result.shape)
-    taken = layer.emit(layers.Gather(), layer.swap_axes(layer.x, 0, axis), listed)
-    return layer.reshape(layer.swap_axes(taken, 0, axis), layer.result.shape)
+        return reshaped(layer.emit(layer.descriptor, layer.x, listed), layer.result.shape)
+    taken = layer.emit(layers.Gather(), layer.x.swapaxes(0, axis), listed)
+    return reshaped(taken.swapaxes(0, axis), layer.result.shape)
 
 
 @writes(layers.Gather, knowing="axis")
@@ -266,29 +263,23 @@ def gather(layer: Writing[layers.Gather]) -> Draft:
 
 
 @rewrites(layers.GatherNd)
-def gather_by_flat_index(layer: Writing[layers.GatherNd]) -> OutputSlot | None:
+def gather_by_flat_index(layer: Writing[layers.GatherNd]) -> Tensor | None:
     """Arm NN's gives no scalar, and flattens coordinates before it looks whether one counts from the end."""
     indices = layer.input(1)
     may_be_negative = indices.value is None or (indices.value < 0).any()
     if not (layer.x.info.is_static and indices.info.is_static) or not (may_be_negative or layer.result.shape == ()):
         return None
-
-    def binary(operation: BinaryOperation, a: OutputSlot, b: OutputSlot | int) -> OutputSlot:
-        other = b if isinstance(b, OutputSlot) else np.array(b, a.info.dtype.numpy)
-        return layer.add(layers.ElementwiseBinary(operation), a, other)
-
     shape, depth = static_extents_of(layer.x), static_extents_of(indices)[-1]
     need(depth, "at least one coordinate")
-    rows = layer.reshape(indices, (None, depth))
-    flat = layer.add(layers.Slice(), rows, [0, 0], [-1, 1])
+    rows = reshaped(indices, (None, depth))
+    flat = rows.apply(layers.Slice(), [0, 0], [-1, 1])
     # Gather itself counts from the end, which serves the first coordinate.
     for axis in range(1, depth):
-        column = layer.add(layers.Slice(), rows, [0, axis], [-1, 1])
-        borrow = binary(BinaryOperation.MAXIMUM, binary(BinaryOperation.MINIMUM, column, 0), -1)
-        start = binary(BinaryOperation.MUL, binary(BinaryOperation.SUB, flat, borrow), shape[axis])
-        flat = binary(BinaryOperation.ADD, start, column)
-    slices = layer.reshape(layer.x, (math.prod(shape[:depth]), math.prod(shape[depth:])))
-    return layer.reshape(layer.emit(layers.Gather(), slices, flat), layer.result.shape)
+        column = rows.apply(layers.Slice(), [0, axis], [-1, 1])
+        borrow = column.clip(-1, 0)
+        flat = (flat - borrow) * shape[axis] + column
+    slices = reshaped(layer.x, (math.prod(shape[:depth]), math.prod(shape[depth:])))
+    return reshaped(layer.emit(layers.Gather(), slices, flat), layer.result.shape)
 
 
 @writes(layers.GatherNd)
@@ -297,14 +288,14 @@ def gather_nd(layer: Writing[layers.GatherNd]) -> Draft:
 
 
 @rewrites(layers.Tile)
-def tile_by_joining(layer: Writing[layers.Tile]) -> OutputSlot | None:
+def tile_by_joining(layer: Writing[layers.Tile]) -> Tensor | None:
     if layer.release.has("Tile") and extents_of(layer.x):
         return None
     x = layer.x
     for axis, count in enumerate(layer.integers(1)):
         need(count, "a result that is not empty")
-        x = layer.add(layers.Concat(axis), *[x] * count) if count > 1 else x
-    return converted(layer, x, layer.result)
+        x = layer.builder.concat([x] * count, axis)
+    return x.converted(layer.result)
 
 
 @writes(layers.Tile)
@@ -313,7 +304,7 @@ def tile(layer: Writing[layers.Tile]) -> Draft:
 
 
 @rewrites(layers.Reverse)
-def reverse_by_slicing(layer: Writing[layers.Reverse]) -> OutputSlot | None:
+def reverse_by_slicing(layer: Writing[layers.Reverse]) -> Tensor | None:
     if layer.release.has("ReverseV2") and not layer.has_too_many_axes_for("ReverseV2"):
         return None
     rank = len(extents_of(layer.x))
@@ -328,16 +319,16 @@ def reverse(layer: Writing[layers.Reverse]) -> Draft:
 
 
 @rewrites(layers.BroadcastTo)
-def broadcast_by_tiling(layer: Writing[layers.BroadcastTo]) -> OutputSlot | None:
+def broadcast_by_tiling(layer: Writing[layers.BroadcastTo]) -> Tensor | None:
     is_fill = layer.x.value is not None and layer.x.info.shape == () and layer.result.shape != ()
     if is_fill and layer.result.quantization is None:
         return None
     layer.constant(1)
-    wanted = [known(extent, "the shape of its result") for extent in extents_of(layer.layer.output)]
-    given = [1] * (len(wanted) - len(extents_of(layer.x))) + [known(n, "its extents") for n in extents_of(layer.x)]
+    wanted, given = static_extents_of(layer.layer.output), static_extents_of(layer.x)
+    given = (1,) * (len(wanted) - len(given)) + given
     multiples = [1 if extent == have else extent for extent, have in zip(wanted, given, strict=True)]
-    x = layer.reshape(layer.x, tuple(given))
-    return layer.add(layers.Tile(), x, multiples) if set(multiples) - {1} else x
+    x = reshaped(layer.x, given)
+    return x.apply(layers.Tile(), multiples) if set(multiples) - {1} else x
 
 
 @writes(layers.BroadcastTo)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from armnn_py import layers
+from armnn_py.building import Tensor
 from armnn_py.errors import GraphError, UnsupportedError
 from armnn_py.graph import Constant, DataType, INetwork, Input, Layer, Output, OutputSlot, TensorInfo, is_a
 from armnn_py.graph.terminals import Binding
 from armnn_py.serializer.inference import infer_or_trust
-from armnn_py.serializer.nodes import Link, Node
+from armnn_py.serializer.nodes import ArmnnLayer, Link
 from armnn_py.serializer.schema import check_fits
 from armnn_py.serializer.tensors import check_expressible, is_expressible
 from armnn_py.serializer.writing.ahead import folded, folds, with_batch_of_one
@@ -50,9 +51,9 @@ class Translation:
         self._release = release
         self._links: dict[OutputSlot, Link] = {}
         self._position = {layer: index for index, layer in enumerate(network.layers)}
-        self._placed: dict[Node, int] = {}
-        self._gaps: dict[Node, tuple[str, str]] = {}
-        self._idle: dict[Node, tuple[str, str]] = {}
+        self._placed: dict[ArmnnLayer, int] = {}
+        self._gaps: dict[ArmnnLayer, tuple[str, str]] = {}
+        self._idle: dict[ArmnnLayer, tuple[str, str]] = {}
         for self._origin in network.topological_order():
             if not is_a(self._origin, Constant):
                 self._translate(self._origin)
@@ -61,9 +62,9 @@ class Translation:
         self.gaps = [gap for node, gap in self._gaps.items() if node in kept]
         self.idle = [note for node, note in self._idle.items() if node in kept]
 
-    def _needed(self, network: INetwork) -> list[Node]:
+    def _needed(self, network: INetwork) -> list[ArmnnLayer]:
         """Without the nodes that gave weights which a later layer had to hold itself."""
-        needed, read = [], set[Node]()
+        needed, read = [], set[ArmnnLayer]()
         inputs = {self._links[layer.output].node: layer for layer in network.inputs}
         for node in reversed(self._placed):
             if node in inputs and node not in read:
@@ -93,9 +94,9 @@ class Translation:
         writing = Writing(layer, self._release)
         for rule in (*GENERAL_RULES, *RULES.get(type(layer.descriptor), ())) if layer.descriptor.computes else ():
             if (made := rule(writing)) is not None:
-                for old, new in zip(layer.outputs, [made] if isinstance(made, OutputSlot) else made, strict=True):
-                    old.replace_uses_with(new)
-                return writing.added
+                for old, new in zip(layer.outputs, [made] if isinstance(made, Tensor) else made, strict=True):
+                    old.replace_uses_with(new.slot)
+                return writing.builder.added
         return None
 
     def _write(self, layer: Layer[Any]) -> None:
@@ -103,7 +104,8 @@ class Translation:
         if type(layer.descriptor) not in WRITERS:
             raise UnsupportedError("Arm NN has no such layer")
         draft = WRITERS[type(layer.descriptor)](writing)
-        sources = writing.inputs[:1] if draft.inputs is None else draft.inputs
+        given = writing.inputs[:1] if draft.inputs is None else draft.inputs
+        sources = [each.slot if isinstance(each, Tensor) else each for each in given]
         results = layer.outputs if draft.outputs is None else draft.outputs
         types = [each if isinstance(each, TensorInfo) else each.info for each in results]
         operands = [each.info for each in sources]
@@ -111,7 +113,7 @@ class Translation:
             check_expressible(info)
         check_fits(f"{draft.kind}Descriptor", draft.descriptor)
         check_takes(self._release, draft, operands, types)
-        node = Node(
+        node = ArmnnLayer(
             draft.kind, layer.name, draft.descriptor, list(map(self._link, sources)), list(types), draft.constants
         )
         if is_a(layer, Binding):
@@ -124,7 +126,9 @@ class Translation:
     def _stand_in(self, layer: Layer[Any], reason: str) -> None:
         links = [self._link(source) for source in layer.sources if source is not None]
         types = [slot.info if is_expressible(slot.info) else TensorInfo(None) for slot in layer.outputs]
-        node = Node("StandIn", layer.name, {"numInputs": len(links), "numOutputs": len(types)}, links, list(types))
+        node = ArmnnLayer(
+            "StandIn", layer.name, {"numInputs": len(links), "numOutputs": len(types)}, links, list(types)
+        )
         self._gaps[node] = self._name(layer), reason
         self._place(node, layer)
         self._links |= {slot: Link(node, slot.index) for slot in layer.outputs}
@@ -136,14 +140,16 @@ class Translation:
     def _link(self, source: OutputSlot | Constant) -> Link:
         """A constant becomes a layer only once a slot reads it; many are parameters, which a descriptor takes in."""
         if isinstance(source, Constant):
-            node = Node("Constant", f"{self._origin.name}:constant", outputs=[source.info], constants={"input": source})
+            node = ArmnnLayer(
+                "Constant", f"{self._origin.name}:constant", outputs=[source.info], constants={"input": source}
+            )
             self._place(node, self._origin)
             return Link(node)
         if source not in self._links:
             self._translate(source.layer)
         return self._links[source]
 
-    def _place(self, node: Node, layer: Layer[Any]) -> None:
+    def _place(self, node: ArmnnLayer, layer: Layer[Any]) -> None:
         self._placed[node] = self._position.get(layer, self._position.get(self._origin, 0))
 
 

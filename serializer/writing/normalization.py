@@ -8,18 +8,20 @@ from dataclasses import replace
 from typing import Any
 
 from armnn_py import layers
-from armnn_py.graph import DataType, OutputSlot, Quantization
-from armnn_py.layers import ActivationFunction, BinaryOperation, ReduceOperation, UnaryOperation
+from armnn_py.building import Tensor
+from armnn_py.building.formulas import standardized
+from armnn_py.graph import DataType, Quantization
+from armnn_py.layers import ReduceOperation
 from armnn_py.layers.shapes import product
 from armnn_py.serializer import names
 from armnn_py.serializer.writing.releases import Fault
-from armnn_py.serializer.writing.types import converted, in_float
 from armnn_py.serializer.writing.writer import (
     Draft,
     Writing,
     extents_of,
     known,
     need,
+    reshaped,
     rewrites,
     spelled,
     static_extents_of,
@@ -35,27 +37,27 @@ def _axes(layer: Writing[Any], axes: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted({axis % 4 for axis in axes})) if layer.x.info.rank == 4 else ()
 
 
-def _as_image(layer: Writing[Any], axis: int) -> OutputSlot:
+def _as_image(layer: Writing[Any], axis: int) -> Tensor:
     """The input with four axes, of which the second is `axis`."""
     shape = extents_of(layer.x)
     axis %= len(shape)
-    return layer.reshape(layer.x, (product(shape[:axis]), shape[axis], product(shape[axis + 1 :]), 1))
+    return reshaped(layer.x, (product(shape[:axis]), shape[axis], product(shape[axis + 1 :]), 1))
 
 
 @rewrites(layers.Softmax)
-def along_last_axis(layer: Writing[layers.Softmax]) -> OutputSlot | None:
+def along_last_axis(layer: Writing[layers.Softmax]) -> Tensor | None:
     axis = layer.descriptor.axis
     if not layer.meets(Fault.SOFTMAX_IGNORES_AXIS) or axis in (-1, len(extents_of(layer.x)) - 1):
         return None
-    return layer.swap_axes(layer.emit(replace(layer.descriptor, axis=-1), layer.swap_axes(layer.x, axis, -1)), axis, -1)
+    return layer.emit(replace(layer.descriptor, axis=-1), layer.x.swapaxes(axis, -1)).swapaxes(axis, -1)
 
 
 @rewrites(layers.Softmax)
-def keep_the_results_scale(layer: Writing[layers.Softmax]) -> OutputSlot | None:
+def keep_the_results_scale(layer: Writing[layers.Softmax]) -> Tensor | None:
     """Arm NN's optimizer overwrites the quantization of a uint8 softmax."""
     if layer.result.dtype is not DataType.UINT8 or layer.result.quantization in (None, Quantization(1 / 256)):
         return None
-    return converted(layer, layer.add(layer.descriptor, in_float(layer, layer.x)), layer.result)
+    return layer.x.dequantized().apply(layer.descriptor).converted(layer.result)
 
 
 @writes(layers.Softmax, layers.LogSoftmax, knowing="beta axis")
@@ -64,11 +66,11 @@ def softmax(layer: Writing[layers.Softmax | layers.LogSoftmax]) -> Draft:
 
 
 @rewrites(layers.BatchNormalization, layers.L2Normalization)
-def along_channels(layer: Writing[layers.BatchNormalization | layers.L2Normalization]) -> OutputSlot | None:
+def along_channels(layer: Writing[layers.BatchNormalization | layers.L2Normalization]) -> Tensor | None:
     if _axes(layer, [layer.descriptor.axis]) in _LAYOUT_BY_CHANNEL_AXIS:
         return None
     image = _as_image(layer, layer.descriptor.axis)
-    return layer.reshape(layer.emit(replace(layer.descriptor, axis=1), image, *layer.inputs[1:]), layer.result.shape)
+    return reshaped(layer.emit(replace(layer.descriptor, axis=1), image, *layer.inputs[1:]), layer.result.shape)
 
 
 @writes(layers.BatchNormalization, layers.L2Normalization, knowing="epsilon axis")
@@ -80,11 +82,11 @@ def channel_normalization(layer: Writing[layers.BatchNormalization | layers.L2No
 
 
 @rewrites(layers.LocalResponseNormalization)
-def across_channels(layer: Writing[layers.LocalResponseNormalization]) -> OutputSlot | None:
+def across_channels(layer: Writing[layers.LocalResponseNormalization]) -> Tensor | None:
     axes = layer.descriptor.axes
     if len(axes) != 1 or _axes(layer, axes) in _LAYOUT_BY_CHANNEL_AXIS:
         return None
-    return layer.reshape(layer.emit(replace(layer.descriptor, axes=(1,)), _as_image(layer, *axes)), layer.result.shape)
+    return reshaped(layer.emit(replace(layer.descriptor, axes=(1,)), _as_image(layer, *axes)), layer.result.shape)
 
 
 @writes(layers.LocalResponseNormalization, knowing="size bias alpha beta axes")
@@ -104,33 +106,19 @@ def local_response_normalization(layer: Writing[layers.LocalResponseNormalizatio
 
 
 @rewrites(layers.LayerNormalization)
-def spell_out_normalization(layer: Writing[layers.LayerNormalization]) -> OutputSlot | None:
+def spell_out_normalization(layer: Writing[layers.LayerNormalization]) -> Tensor | None:
     """Arm NN has only the form over an image's spatial axes, with one gamma and one beta."""
     descriptor = layer.descriptor
     is_instance = _axes(layer, descriptor.axes) in _LAYOUT_BY_SPATIAL_AXES
-    if (
-        is_instance
-        and layer.result.rank == 4
-        and all(s.value is not None and s.value.size == 1 for s in layer.inputs[1:])
-    ):
+    has_single_numbers = all(each.value is not None and each.value.size == 1 for each in layer.inputs[1:])
+    if is_instance and layer.result.rank == 4 and has_single_numbers:
         return None
-
-    def binary(operation: BinaryOperation, a: OutputSlot, b: OutputSlot) -> OutputSlot:
-        return layer.add(layers.ElementwiseBinary(operation), a, b)
-
-    x, mean = in_float(layer, layer.x), layers.Reduce(ReduceOperation.MEAN, keep_dims=True)
-    need(x.info.dtype.is_float, "real values to normalize")
-    if is_instance:
-        normal = layer.add(descriptor, x)
-    else:
-        centred = binary(BinaryOperation.SUB, x, layer.add(mean, x, descriptor.axes))
-        variance = layer.add(mean, binary(BinaryOperation.MUL, centred, centred), descriptor.axes)
-        guarded = layer.add(layers.Activation(ActivationFunction.LINEAR, 1.0, descriptor.epsilon), variance)
-        normal = binary(BinaryOperation.MUL, centred, layer.add(layers.ElementwiseUnary(UnaryOperation.RSQRT), guarded))
-    for index, operation in ((1, BinaryOperation.MUL), (2, BinaryOperation.ADD)):
-        if layer.has(index):
-            normal = binary(operation, normal, in_float(layer, layer.input(index)))
-    return converted(layer, normal, layer.result)
+    x = layer.x.dequantized()
+    need(x.dtype.is_float, "real values to normalize")
+    y = x.apply(descriptor) if is_instance else standardized(x, descriptor.axes, descriptor.epsilon)
+    y = y * layer.input(1).dequantized() if layer.has(1) else y
+    y = y + layer.input(2).dequantized() if layer.has(2) else y
+    return y.converted(layer.result)
 
 
 @writes(layers.LayerNormalization, knowing="axes epsilon")
@@ -148,40 +136,40 @@ def _reduced(layer: Writing[layers.Reduce]) -> tuple[int, ...]:
     return known(axes, "the axes to reduce")
 
 
+def _axes_last(x: Tensor, axes: Sequence[int]) -> Tensor:
+    return x.transpose(*(axis for axis in range(x.rank) if axis not in axes), *axes)
+
+
 @rewrites(layers.Reduce)
-def reduce_by_other_means(layer: Writing[layers.Reduce]) -> OutputSlot | None:
+def reduce_by_other_means(layer: Writing[layers.Reduce]) -> Tensor | None:
     """No axes mean all of them to Arm NN. 20.08 has only the mean, and the maximum as pooling."""
     axes, operation = _reduced(layer), layer.descriptor.operation
     if not axes:
         return layer.emit(layers.Reshape(), layer.x, [-1 if n is None else n for n in extents_of(layer.x)])
     if layer.release.has("Reduce") or operation in (ReduceOperation.MEAN, ReduceOperation.PROD):
         return None
-    shape = static_extents_of(layer.x)
-    count, x = math.prod(shape[axis] for axis in axes), in_float(layer, layer.x)
+    shape, x = static_extents_of(layer.x), layer.x.dequantized()
+    count = math.prod(shape[axis] for axis in axes)
     if operation is ReduceOperation.SUM:
-        mean = layer.add(replace(layer.descriptor, operation=ReduceOperation.MEAN), x, axes)
-        return converted(layer, layer.add(layers.Activation(ActivationFunction.LINEAR, count), mean), layer.result)
-    sign = layers.Activation(ActivationFunction.LINEAR, 1.0 if operation is ReduceOperation.MAX else -1.0)
-    order = [*(axis for axis in range(len(shape)) if axis not in axes), *axes]
-    rows = layer.reshape(layer.add(layers.Transpose(), layer.add(sign, x), order), (None, count, 1, 1))
-    extremes = layer.add(sign, layer.add(layers.Pooling2d(size=(count, 1)), rows))
-    return converted(layer, layer.reshape(extremes, layer.result.shape), layer.result)
+        return x.mean(axes, layer.descriptor.keep_dims).linear(count).converted(layer.result)
+    sign = 1.0 if operation is ReduceOperation.MAX else -1.0
+    rows = reshaped(_axes_last(x.linear(sign), axes), (None, count, 1, 1))
+    extremes = rows.apply(layers.Pooling2d(size=(count, 1))).linear(sign)
+    return reshaped(extremes, layer.result.shape).converted(layer.result)
 
 
 @rewrites(layers.Reduce)
-def reduce_rows(layer: Writing[layers.Reduce]) -> OutputSlot | None:
+def reduce_rows(layer: Writing[layers.Reduce]) -> Tensor | None:
     if not layer.has_too_many_axes_for("Reduce"):
         return None
     shape, axes = static_extents_of(layer.x), _reduced(layer)
-    order = [*(axis for axis in range(len(shape)) if axis not in axes), *axes]
-    x = layer.x if order == sorted(order) else layer.add(layers.Transpose(), layer.x, order)
-    rows = layer.reshape(x, (None, math.prod(shape[axis] for axis in axes)))
-    return layer.reshape(layer.emit(layer.descriptor, rows, [1]), layer.result.shape)
+    rows = reshaped(_axes_last(layer.x, axes), (None, math.prod(shape[axis] for axis in axes)))
+    return reshaped(layer.emit(layer.descriptor, rows, [1]), layer.result.shape)
 
 
 @writes(layers.Reduce, knowing="operation keep_dims")
 def reduce(layer: Writing[layers.Reduce]) -> Draft:
-    need(layer.x.info.dtype is not DataType.BOOL, "numbers to reduce")
+    need(layer.x.dtype is not DataType.BOOL, "numbers to reduce")
     name = spelled(names.REDUCTIONS, layer.descriptor.operation)
     record = {"axis": list(_reduced(layer)), "keepDims": layer.descriptor.keep_dims, "reduceOperation": name}
     return Draft("Mean" if name == "Mean" else "Reduce", record)
@@ -189,6 +177,5 @@ def reduce(layer: Writing[layers.Reduce]) -> Draft:
 
 @writes(layers.ArgMinMax, knowing="largest dtype")
 def arg_min_max(layer: Writing[layers.ArgMinMax]) -> Draft:
-    return Draft(
-        "ArgMinMax", {"argMinMaxFunction": "Max" if layer.descriptor.largest else "Min", "axis": layer.integers(1)[0]}
-    )
+    function = "Max" if layer.descriptor.largest else "Min"
+    return Draft("ArgMinMax", {"argMinMaxFunction": function, "axis": layer.integers(1)[0]})

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from armnn_py import layers
-from armnn_py.graph import Constant, DataType, OutputSlot, TensorInfo
+from armnn_py.building import Tensor
+from armnn_py.graph import Constant, DataType, TensorInfo
 from armnn_py.serializer import names
 from armnn_py.serializer.names import name_of
 from armnn_py.serializer.schema import Record
@@ -64,23 +65,21 @@ def _real(constant: Constant, dtype: DataType) -> Constant:
 
 
 @rewrites(layers.Lstm)
-def step_by_step(layer: Writing[layers.Lstm]) -> Sequence[OutputSlot] | None:
+def step_by_step(layer: Writing[layers.Lstm]) -> Sequence[Tensor] | None:
     """For a sequence whose last states are used, where the release leaves them unwritten."""
     _, *states = layer.layer.outputs
     if layer.x.info.rank != 3 or not layer.meets(Fault.SEQUENCE_LSTM_GIVES_NO_STATES):
         return None
-    if not any(slot.use_count for slot in states) or not layer.x.info.dtype.is_float:
+    if not any(slot.use_count for slot in states) or not layer.x.dtype.is_float:
         return None
     need(len(states) == 2, "an LSTM with a scratch result to take one step")
     time = 0 if layer.descriptor.time_major else 1
-    steps = layer.add_layer(layers.Split(known(extents_of(layer.x)[time], "the number of steps")), layer.x, time)
-    _, state, cell, *weights = layer.layer.sources
-    outputs = []
-    for step in steps.outputs:
-        rows = layer.reshape(step, (extents_of(step)[1 - time], extents_of(step)[2]))
-        output, state, cell = layer.add_layer(layer.descriptor, rows, state, cell, *weights).outputs
+    last: Sequence[Any] = layer.layer.sources[1:3]
+    outputs, weights = [], layer.layer.sources[3:]
+    for step in layer.x.split(known(extents_of(layer.x)[time], "the number of steps"), time):
+        output, *last = layer.builder.layer(layer.descriptor, step.squeeze(time), *last, *weights)
         outputs.append(output)
-    return [layer.add(layers.Stack(time), *outputs), *outputs[-1].layer.outputs[1:]]
+    return [layer.builder.stack(outputs, time), *last]
 
 
 @writes(
@@ -89,13 +88,13 @@ def step_by_step(layer: Writing[layers.Lstm]) -> Sequence[OutputSlot] | None:
     mixes_types=True,
 )
 def lstm(layer: Writing[layers.Lstm]) -> Draft:
-    need(layer.x.info.dtype.is_float, "float data, since its quantized LSTM computes other values than TFLite's")
+    need(layer.x.dtype.is_float, "float data, since its quantized LSTM computes other values than TFLite's")
     descriptor = layer.descriptor
-    held = {name: _real(constant, layer.x.info.dtype) for name, constant in _held(layer).items()}
+    held = {name: _real(constant, layer.x.dtype) for name, constant in _held(layer).items()}
     output, state, cell, *scratch = layer.layer.outputs
     parts = _complete(held, fixed_point=False)
     states = [layer.input(index) if layer.has(index) else _zeros(slot.info) for index, slot in ((1, state), (2, cell))]
-    inputs: list[OutputSlot | Constant] = [layer.x, *states]
+    inputs: list[Tensor | Constant] = [layer.x, *states]
     activation = name_of(names.LSTM_ACTIVATIONS, descriptor.cell_activation)
     need(activation is not None and descriptor.cell_activation == descriptor.output_activation, "another activation")
     record = parts | {

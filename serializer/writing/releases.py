@@ -66,6 +66,7 @@ _ARITHMETIC = _names("Addition Subtraction Multiplication Division Maximum Minim
 _FOUR_AXES_AT_MOST = _names("Mean Pad Reduce ReverseV2 Slice Stack StridedSlice")
 _NEVER_RUN = dict.fromkeys(_names("Merge QuantizedLstm StandIn Switch"), "Arm NN's CpuRef does not run it")
 
+# The schema has SoftReLu, but real readers take it for Sigmoid.
 _23_08 = Release(
     name="23.08",
     lacks=_layers_after("Tile") | _names("FloorDiv Gelu SoftReLu"),

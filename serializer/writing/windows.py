@@ -9,15 +9,25 @@ import numpy as np
 
 from armnn_py import layers
 from armnn_py.backends.sampling import nearest_samples
+from armnn_py.building import Tensor
 from armnn_py.graph import Constant, OutputSlot, Quantization, TensorInfo
-from armnn_py.layers import DataLayout, Padding, PoolingFunction, UnaryOperation
+from armnn_py.layers import DataLayout, Padding, PoolingFunction
 from armnn_py.layers.pooling import Pooling
 from armnn_py.layers.windows import Pads, Sliding
 from armnn_py.serializer import names
 from armnn_py.serializer.schema import Record
 from armnn_py.serializer.writing.releases import Fault
-from armnn_py.serializer.writing.types import converted, in_float
-from armnn_py.serializer.writing.writer import Draft, Writing, extents_of, known, need, rewrites, spelled, writes
+from armnn_py.serializer.writing.writer import (
+    Draft,
+    Writing,
+    extents_of,
+    known,
+    need,
+    reshaped,
+    rewrites,
+    spelled,
+    writes,
+)
 
 _SLIDING = "stride dilation padding layout clamp"
 
@@ -28,7 +38,7 @@ def _sizes(layer: Writing[Any]) -> list[int]:
     return [known(size, "the window's size") for size in layer.descriptor.window_sizes(*layer.layer.operands())]
 
 
-def _pads(descriptor: Sliding, slid_over: OutputSlot, sizes: list[int]) -> Pads:
+def _pads(descriptor: Sliding, slid_over: Tensor | OutputSlot, sizes: list[int]) -> Pads:
     """SAME padding depends on the extent unless the stride is 1."""
     if not isinstance(descriptor.padding, Padding):
         return descriptor.padding
@@ -57,21 +67,21 @@ def _weighted(layer: Writing[Any], descriptor: Record, always_held: bool = False
 
 
 @rewrites(layers.Convolution2d, layers.DepthwiseConvolution2d, layers.TransposeConvolution2d, layers.FullyConnected)
-def flatten_bias(layer: Writing[Any]) -> OutputSlot | None:
+def flatten_bias(layer: Writing[Any]) -> Tensor | None:
     if not layer.has(2) or layer.input(2).info.rank == 1:
         return None
     x, weights, _, *further = layer.layer.sources
-    return layer.emit(layer.descriptor, x, weights, layer.reshape(layer.input(2), (None,)), *further)
+    return layer.emit(layer.descriptor, x, weights, reshaped(layer.input(2), (None,)), *further)
 
 
-def _share(layer: Writing[Any], index: int, group: int, groups: int) -> OutputSlot:
+def _share(layer: Writing[Any], index: int, group: int, groups: int) -> Tensor:
     """One group's filters or biases."""
     whole = layer.constant(index)
     share = slice(len(whole.value) // groups * group, len(whole.value) // groups * (group + 1))
     quantization = whole.info.quantization
     if quantization is not None and quantization.axis is not None:
         quantization = Quantization(quantization.scales[share], quantization.zero_points[share], 0)
-    return layer.stored(whole.value[share], layer.input(index), TensorInfo(None, whole.info.dtype, quantization))
+    return layer.stored(whole.value[share], index, TensorInfo(None, whole.info.dtype, quantization))
 
 
 def _groups(layer: Writing[Any], depth_axis: int) -> int:
@@ -82,25 +92,21 @@ def _groups(layer: Writing[Any], depth_axis: int) -> int:
 
 
 @rewrites(layers.Convolution2d, layers.TransposeConvolution2d)
-def convolve_each_group(layer: Writing[Any]) -> OutputSlot | None:
+def convolve_each_group(layer: Writing[Any]) -> Tensor | None:
     axis = 3 if layer.descriptor.layout is DataLayout.NHWC else 1
     if (groups := _groups(layer, axis)) == 1:
         return None
     results = []
-    for group, part in enumerate(layer.add_layer(layers.Split(groups), layer.x, axis).outputs):
+    for group, part in enumerate(layer.x.split(groups, axis)):
         shares = [_share(layer, index, group, groups) if layer.has(index) else None for index in (1, 2)]
         results.append(layer.emit(layer.descriptor, part, *shares, *layer.layer.sources[3:]))
-    return layer.add(layers.Concat(axis), *results)
+    return layer.builder.concat(results, axis)
 
 
 @writes(layers.Convolution2d, layers.DepthwiseConvolution2d, layers.Convolution3d, knowing=_SLIDING)
 def convolution(layer: Writing[Sliding]) -> Draft:
     need(layer.descriptor.spatial_rank == 2 or _groups(layer, 3) == 1, "a 3-D convolution to have one group")
-    return _weighted(
-        layer,
-        _sliding(layer.descriptor, _pads(layer.descriptor, layer.x, _sizes(layer))),
-        layer.release.weights_in_layer,
-    )
+    return _weighted(layer, _sliding(layer.descriptor, _pads(layer.descriptor, layer.x, _sizes(layer))))
 
 
 def _crops(layer: Writing[layers.TransposeConvolution2d]) -> Pads:
@@ -111,7 +117,7 @@ def _crops(layer: Writing[layers.TransposeConvolution2d]) -> Pads:
         return tuple(
             (before, after - extra) for (before, after), extra in zip(pads, descriptor.output_padding, strict=True)
         )
-    given, wanted = (descriptor.layout.split(extents_of(slot))[1] for slot in (layer.x, layer.layer.output))
+    given, wanted = (descriptor.layout.split(extents_of(slot))[1] for slot in (layer.x.slot, layer.layer.output))
     crops = []
     for axis, (before, _) in enumerate(pads):
         full = (known(given[axis], "its extents") - 1) * descriptor.stride[axis]
@@ -121,7 +127,7 @@ def _crops(layer: Writing[layers.TransposeConvolution2d]) -> Pads:
 
 
 @rewrites(layers.TransposeConvolution2d)
-def spread_the_window(layer: Writing[layers.TransposeConvolution2d]) -> OutputSlot | None:
+def spread_the_window(layer: Writing[layers.TransposeConvolution2d]) -> Tensor | None:
     """Zero weights stand in for dilation, and for an output that reaches past the last window."""
     descriptor, crops = layer.descriptor, _crops(layer)
     if descriptor.dilation == (1, 1) and all(after >= 0 for _, after in crops):
@@ -135,15 +141,15 @@ def spread_the_window(layer: Writing[layers.TransposeConvolution2d]) -> OutputSl
     spread[descriptor.layout.join(slice(None), taps, slice(None))] = weights.value
     padding = tuple((before, max(0, after)) for before, after in crops)
     plain = replace(descriptor, dilation=(1, 1), padding=padding, output_padding=(0, 0))
-    return layer.emit(plain, layer.x, layer.stored(spread, layer.input(1)), layer.layer.sources[2])
+    return layer.emit(plain, layer.x, layer.stored(spread, 1), layer.layer.sources[2])
 
 
 @rewrites(layers.TransposeConvolution2d)
-def one_image_at_a_time(layer: Writing[layers.TransposeConvolution2d]) -> OutputSlot | None:
+def one_image_at_a_time(layer: Writing[layers.TransposeConvolution2d]) -> Tensor | None:
     if not layer.meets(Fault.TRANSPOSED_CONVOLUTION_OF_ONE_IMAGE) or (batch := extents_of(layer.x)[0] or 1) == 1:
         return None
-    images = layer.add_layer(layers.Split(batch), layer.x, 0).outputs
-    return layer.add(layers.Concat(0), *(layer.emit(layer.descriptor, x, *layer.layer.sources[1:]) for x in images))
+    results = [layer.emit(layer.descriptor, image, *layer.layer.sources[1:]) for image in layer.x.split(batch)]
+    return layer.builder.concat(results, 0)
 
 
 @writes(layers.TransposeConvolution2d, knowing=f"{_SLIDING} output_padding")
@@ -152,18 +158,18 @@ def transpose_convolution2d(layer: Writing[layers.TransposeConvolution2d]) -> Dr
 
 
 @rewrites(layers.FullyConnected)
-def take_rows(layer: Writing[layers.FullyConnected]) -> OutputSlot | None:
+def take_rows(layer: Writing[layers.FullyConnected]) -> Tensor | None:
     """Arm NN's takes the first axis as the batch, and has no scales along an axis, as its convolution has."""
     weights, bias = layer.input(1), layer.layer.sources[2]
     units, depth = (known(extent, "the shape of the weights") for extent in extents_of(weights))
     if weights.info.is_per_axis:
-        operands = layer.reshape(layer.x, (None, 1, 1, depth)), layer.reshape(weights, (units, 1, 1, depth))
-        return layer.reshape(layer.emit(layers.Convolution2d(), *operands, bias), layer.result.shape)
+        operands = reshaped(layer.x, (None, 1, 1, depth)), reshaped(weights, (units, 1, 1, depth))
+        return reshaped(layer.emit(layers.Convolution2d(), *operands, bias), layer.result.shape)
     if layer.x.info.rank == 2 and extents_of(layer.x)[1] == depth:
         return None
-    rows = layer.add(layers.Reshape(), layer.x, [-1, depth])
+    rows = layer.x.reshape(-1, depth)
     product = layer.emit(replace(layer.descriptor, keep_dims=False), rows, weights, bias)
-    return layer.reshape(product, layer.result.shape)
+    return reshaped(product, layer.result.shape)
 
 
 @writes(layers.FullyConnected, knowing="keep_dims clamp")
@@ -173,14 +179,14 @@ def fully_connected(layer: Writing[layers.FullyConnected]) -> Draft:
 
 
 @rewrites(layers.BatchMatMul)
-def multiply_by_weights(layer: Writing[layers.BatchMatMul]) -> OutputSlot | None:
+def multiply_by_weights(layer: Writing[layers.BatchMatMul]) -> Tensor | None:
     b = layer.input(1)
     if layer.release.has("BatchMatMul") or b.value is None or any(extent != 1 for extent in b.value.shape[:-2]):
         return None
-    a = layer.swap_axes(layer.x, -1, -2) if layer.descriptor.transpose_a else layer.x
-    b = layer.reshape(b, b.value.shape[-2:])
-    weights = b if layer.descriptor.transpose_b else layer.swap_axes(b, 0, 1)
-    return layer.reshape(layer.emit(layers.FullyConnected(), a, weights), layer.result.shape)
+    a = layer.x.swapaxes(-1, -2) if layer.descriptor.transpose_a else layer.x
+    b = reshaped(b, b.value.shape[-2:])
+    weights = b if layer.descriptor.transpose_b else b.transpose(1, 0)
+    return reshaped(layer.emit(layers.FullyConnected(), a, weights), layer.result.shape)
 
 
 @writes(layers.BatchMatMul, knowing="transpose_a transpose_b")
@@ -193,18 +199,17 @@ def batch_mat_mul(layer: Writing[layers.BatchMatMul]) -> Draft:
 def adjugate(layer: Writing[layers.Adjugate]) -> Draft:
     """Arm NN has it only as an option of a product; here, that with the identity."""
     need(layer.x.info.quantization is None, "the matrices not to be quantized")
-    identity = np.eye(known(extents_of(layer.x)[-1], "the size of the matrices"), dtype=layer.x.info.dtype.numpy)
-    other = Constant(TensorInfo(identity.shape, layer.x.info.dtype, constant=True), identity)
+    identity = np.eye(known(extents_of(layer.x)[-1], "the size of the matrices"), dtype=layer.x.dtype.numpy)
+    other = Constant(TensorInfo(identity.shape, layer.x.dtype, constant=True), identity)
     return Draft("BatchMatMul", {"adjointX": True}, [layer.x, other])
 
 
 @rewrites(layers.Pooling2d)
-def root_of_mean_square(layer: Writing[layers.Pooling2d]) -> OutputSlot | None:
+def root_of_mean_square(layer: Writing[layers.Pooling2d]) -> Tensor | None:
     if layer.release.has("L2") or layer.descriptor.function is not PoolingFunction.L2:
         return None
-    squares = layer.add(layers.ElementwiseUnary(UnaryOperation.SQUARE), in_float(layer, layer.x))
-    means = layer.add(replace(layer.descriptor, function=PoolingFunction.AVERAGE), squares)
-    return converted(layer, layer.add(layers.ElementwiseUnary(UnaryOperation.SQRT), means), layer.result)
+    means = layer.x.dequantized().square().apply(replace(layer.descriptor, function=PoolingFunction.AVERAGE))
+    return means.sqrt().converted(layer.result)
 
 
 @writes(layers.Pooling2d, layers.Pooling3d, knowing="stride padding layout clamp function size ceil_mode count_padding")
@@ -222,7 +227,7 @@ def pooling(layer: Writing[Pooling]) -> Draft:
 
 
 @rewrites(layers.Resize, knowing="exact_nearest")
-def resize_by_gathering(layer: Writing[layers.Resize]) -> OutputSlot | None:
+def resize_by_gathering(layer: Writing[layers.Resize]) -> Tensor | None:
     """For the few sizes at which Arm NN's float32 positions would pick other pixels."""
     exact, x = layer.descriptor, layer.x
     if exact.method is not layers.ResizeMethod.NEAREST or not exact.exact_nearest:
@@ -237,8 +242,8 @@ def resize_by_gathering(layer: Writing[layers.Resize]) -> OutputSlot | None:
     if not differs:
         return None
     for axis, indices in samples.items():
-        x = layer.add(layers.Gather(axis), x, indices)
-    return converted(layer, x, layer.result)
+        x = x.take(indices, axis)
+    return x.converted(layer.result)
 
 
 @writes(layers.Resize, knowing="method align_corners half_pixel_centers layout")

@@ -9,14 +9,14 @@ from typing import TypeAlias
 
 from armnn_py.errors import UnsupportedError
 from armnn_py.graph import Constant, DataType, TensorInfo
-from armnn_py.serializer.nodes import Link, Node
+from armnn_py.serializer.nodes import ArmnnLayer, Link
 from armnn_py.serializer.writing.releases import Fault, Release
 
 _CONVOLUTIONS = ("Convolution2d", "DepthwiseConvolution2d")
-_Readers: TypeAlias = Mapping[Node, Sequence[Node]]
+_Readers: TypeAlias = Mapping[ArmnnLayer, Sequence[ArmnnLayer]]
 
 
-def with_workarounds(nodes: Sequence[Node], release: Release) -> list[Node]:
+def with_workarounds(nodes: Sequence[ArmnnLayer], release: Release) -> list[ArmnnLayer]:
     nodes = _with_barriers(_without_scalars(nodes, release), release)
     nodes = _with_first_slots(nodes)
     return _with_splitters(nodes, release) if Fault.OUTPUT_TYPE_FROM_WRONG_SLOT in release.faults else nodes
@@ -26,12 +26,12 @@ def _type_of(link: Link) -> TensorInfo:
     return link.node.outputs[link.slot] or TensorInfo(None)
 
 
-def _reshaped(link: Link, info: TensorInfo, purpose: str) -> Node:
+def _reshaped(link: Link, info: TensorInfo, purpose: str) -> ArmnnLayer:
     target = {"targetShape": list(info.static_shape or (1,))}
-    return Node("Reshape", f"{link.node.name}:{purpose}", target, [link], [info])
+    return ArmnnLayer("Reshape", f"{link.node.name}:{purpose}", target, [link], [info])
 
 
-def _without_scalars(nodes: Sequence[Node], release: Release) -> list[Node]:
+def _without_scalars(nodes: Sequence[ArmnnLayer], release: Release) -> list[ArmnnLayer]:
     """Arm NN computes with vectors of one element. A scalar is safe only as an input or output next to a Reshape."""
     slots = [Link(node, slot) for node in nodes for slot in range(len(node.outputs))]
     scalars = dict.fromkeys(link for link in slots if _type_of(link).shape == ())
@@ -61,16 +61,16 @@ def _as_vector(constant: Constant) -> Constant:
     return Constant(replace(constant.info, shape=(1,)), constant.value.reshape(1))
 
 
-def _owns_weights(convolution: Node, readers: _Readers) -> bool:
+def _owns_weights(convolution: ArmnnLayer, readers: _Readers) -> bool:
     return all(link.node.kind == "Constant" and len(readers[link.node]) == 1 for link in convolution.inputs[1:])
 
 
-def _is_pad(producer: Node, reader: Node, readers: _Readers) -> bool:
+def _is_pad(producer: ArmnnLayer, reader: ArmnnLayer, readers: _Readers) -> bool:
     """20.08 folds a Pad into the convolution behind it, whatever its fill and axes."""
     return producer.kind == "Pad"
 
 
-def _is_pad_unfit_to_fold(producer: Node, reader: Node, readers: _Readers) -> bool:
+def _is_pad_unfit_to_fold(producer: ArmnnLayer, reader: ArmnnLayer, readers: _Readers) -> bool:
     """The fold takes padded weights for padded data, and finds weights only in a layer's first output.
 
     A pooling window that lies wholly in folded padding gives 0, whatever the fill.
@@ -82,7 +82,7 @@ def _is_pad_unfit_to_fold(producer: Node, reader: Node, readers: _Readers) -> bo
     return reader.kind == "Pooling2d"
 
 
-def _is_dequantize_unfit_to_fold(producer: Node, reader: Node, readers: _Readers) -> bool:
+def _is_dequantize_unfit_to_fold(producer: ArmnnLayer, reader: ArmnnLayer, readers: _Readers) -> bool:
     """The fold overwrites the constant. It gives zeros except from int8 to float32, and permutes NCHW weights."""
     if (producer.kind, reader.kind) != ("Constant", "Dequantize"):
         return False
@@ -92,7 +92,7 @@ def _is_dequantize_unfit_to_fold(producer: Node, reader: Node, readers: _Readers
     return types != (DataType.INT8, DataType.FLOAT32) or not is_private or is_permuted
 
 
-def _is_normalization_unfit_to_fold(producer: Node, reader: Node, readers: _Readers) -> bool:
+def _is_normalization_unfit_to_fold(producer: ArmnnLayer, reader: ArmnnLayer, readers: _Readers) -> bool:
     """The fold overwrites weights and bias, taking them for constants. It ignores the layout and rounds to float16."""
     if producer.kind not in _CONVOLUTIONS or reader.kind != "BatchNormalization":
         return False
@@ -100,7 +100,7 @@ def _is_normalization_unfit_to_fold(producer: Node, reader: Node, readers: _Read
     return not (alike and _owns_weights(producer, readers) and _type_of(Link(producer)).dtype is DataType.FLOAT32)
 
 
-_MISFOLDED: dict[Fault, Callable[[Node, Node, _Readers], bool]] = {
+_MISFOLDED: dict[Fault, Callable[[ArmnnLayer, ArmnnLayer, _Readers], bool]] = {
     Fault.FOLDS_ANY_PAD: _is_pad,
     Fault.FOLDS_PAD_CARELESSLY: _is_pad_unfit_to_fold,
     Fault.FOLDS_DEQUANTIZE_CARELESSLY: _is_dequantize_unfit_to_fold,
@@ -108,14 +108,14 @@ _MISFOLDED: dict[Fault, Callable[[Node, Node, _Readers], bool]] = {
 }
 
 
-def _with_barriers(nodes: Sequence[Node], release: Release) -> list[Node]:
+def _with_barriers(nodes: Sequence[ArmnnLayer], release: Release) -> list[ArmnnLayer]:
     """A Reshape to the same shape keeps apart two layers that the optimizer would wrongly make one."""
     readers = defaultdict(list)
     for node in nodes:
         for link in node.inputs:
             readers[link.node].append(node)
     tests = [test for fault, test in _MISFOLDED.items() if fault in release.faults]
-    barriers: dict[Link, Node] = {}
+    barriers: dict[Link, ArmnnLayer] = {}
     for node in nodes:
         misfolded = [link for link in node.inputs if any(test(link.node, node, readers) for test in tests)]
         for link in misfolded:
@@ -125,16 +125,16 @@ def _with_barriers(nodes: Sequence[Node], release: Release) -> list[Node]:
     return [*nodes, *barriers.values()]
 
 
-def _copies(link: Link, count: int, name: str) -> Node:
+def _copies(link: Link, count: int, name: str) -> ArmnnLayer:
     """A Splitter whose every view is the whole tensor."""
     info = _type_of(link)
     shape = list(info.static_shape)
     origins = {"numViews": count, "numDimensions": len(shape), "viewOrigins": [{"data": [0] * len(shape)}] * count}
     views = {"origins": origins, "viewSizes": [{"data": shape}] * count}
-    return Node("Splitter", f"{name}:views", views, [link], [info] * count)
+    return ArmnnLayer("Splitter", f"{name}:views", views, [link], [info] * count)
 
 
-def _is_misread(link: Link, reader: Node) -> bool:
+def _is_misread(link: Link, reader: ArmnnLayer) -> bool:
     """Every release reads a Stack's shapes and a Reshape's elements off the first output of the layer that feeds it."""
     actual, first = _type_of(link), _type_of(Link(link.node))
     if reader.kind == "Stack":
@@ -142,7 +142,7 @@ def _is_misread(link: Link, reader: Node) -> bool:
     return reader.kind == "Reshape" and not actual.same_elements(first)
 
 
-def _with_first_slots(nodes: Sequence[Node]) -> list[Node]:
+def _with_first_slots(nodes: Sequence[ArmnnLayer]) -> list[ArmnnLayer]:
     copies = []
     for node in nodes:
         for index, link in enumerate(node.inputs):
@@ -152,7 +152,7 @@ def _with_first_slots(nodes: Sequence[Node]) -> list[Node]:
     return [*nodes, *copies]
 
 
-def _with_splitters(nodes: Sequence[Node], release: Release) -> list[Node]:
+def _with_splitters(nodes: Sequence[ArmnnLayer], release: Release) -> list[ArmnnLayer]:
     """The outputs come last, in the order to list them in."""
     # A Splitter takes neither integers nor booleans, but the first output needs none.
     outputs = [node for node in nodes if node.kind == "Output"]
@@ -161,7 +161,7 @@ def _with_splitters(nodes: Sequence[Node], release: Release) -> list[Node]:
     return [*(node for node in nodes if node.kind != "Output"), *splitters, *outputs]
 
 
-def _splitter(output: Node, place: int, release: Release) -> Node | None:
+def _splitter(output: ArmnnLayer, place: int, release: Release) -> ArmnnLayer | None:
     """The reader looks the type of output k up in slot k of the layer that feeds it, which must exist and agree."""
     (link,) = output.inputs
     info = _type_of(link)

@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Generic, TypeAlias, TypeVar
 
-import numpy as np
-
-from armnn_py import layers
+from armnn_py.building import Argument, GraphBuilder, Tensor
 from armnn_py.errors import UnsupportedError
-from armnn_py.graph import Array, Constant, Descriptor, Extents, InputSlot, Layer, OutputSlot, Source, TensorInfo
+from armnn_py.forking import cached_property
+from armnn_py.graph import Array, Constant, Descriptor, Extents, InputSlot, Layer, OutputSlot, TensorInfo
 from armnn_py.optimizer.passes.constants import fold_constants
 from armnn_py.serializer.names import name_of
 from armnn_py.serializer.schema import Record
@@ -28,7 +27,7 @@ class Draft:
 
     kind: str
     descriptor: Record = field(default_factory=dict)
-    inputs: Sequence[OutputSlot | Constant] | None = None
+    inputs: Sequence[Tensor | Constant] | None = None
     """By default, our layer's first input."""
     constants: dict[str, Constant] = field(default_factory=dict)
     outputs: Sequence[OutputSlot | TensorInfo] | None = None
@@ -39,26 +38,30 @@ class Draft:
 class Writing(Generic[D]):
     layer: Layer[D]
     release: Release
-    added: list[Layer[Any]] = field(default_factory=list)
+
+    @cached_property
+    def builder(self) -> GraphBuilder:
+        """Adds the parts that a rule puts in the layer's place."""
+        return GraphBuilder.beside(self.layer)
 
     @property
     def descriptor(self) -> D:
         return self.layer.descriptor
 
     @property
-    def x(self) -> OutputSlot:
+    def x(self) -> Tensor:
         return self.input(0)
 
     @property
-    def inputs(self) -> list[OutputSlot]:
-        return [source for source in self.layer.sources if source is not None]
+    def inputs(self) -> list[Tensor]:
+        return [self.builder.tensor(source) for source in self.layer.sources if source is not None]
 
     @property
     def result(self) -> TensorInfo:
         return self.layer.outputs[0].info
 
-    def input(self, index: int) -> OutputSlot:
-        return self.layer.inputs[index].producer
+    def input(self, index: int) -> Tensor:
+        return self.builder.tensor(self.layer.inputs[index].producer)
 
     def has(self, index: int) -> bool:
         return self.layer.inputs[index].source is not None
@@ -72,7 +75,7 @@ class Writing(Generic[D]):
     def constant(self, index: int) -> Constant:
         """An input that Arm NN keeps within the layer."""
         _fold_into(self.layer.inputs[index], _STEPS_TO_WEIGHTS)
-        descriptor = self.input(index).layer.descriptor
+        descriptor = self.input(index).slot.layer.descriptor
         if not isinstance(descriptor, Constant):
             raise UnsupportedError(f"Arm NN needs its input '{self.layer.inputs[index].name}' to be a constant")
         return descriptor
@@ -80,31 +83,13 @@ class Writing(Generic[D]):
     def integers(self, index: int) -> list[int]:
         return list(self.constant(index).value.ravel().tolist())
 
-    def add_layer(self, descriptor: Descriptor, *sources: Source, output: Any = None) -> Layer[Any]:
-        """Adds a part of what a rule puts in the layer's place."""
-        self.added.append(
-            self.layer.network.add(descriptor, *sources, name=self.layer.name, output=output, trusted=True)
-        )
-        return self.added[-1]
-
-    def add(self, descriptor: Descriptor, *sources: Source) -> OutputSlot:
-        return self.add_layer(descriptor, *sources).output
-
-    def emit(self, descriptor: Descriptor, *sources: Source) -> OutputSlot:
+    def emit(self, descriptor: Descriptor, *arguments: Argument) -> Tensor:
         """Adds a part whose elements are those of the layer's result."""
-        return self.add_layer(descriptor, *sources, output=self.result.with_shape(None)).output
+        return self.builder.apply(descriptor, *arguments, output=self.result.with_shape(None))
 
-    def stored(self, value: Array, like: OutputSlot, info: TensorInfo | None = None) -> OutputSlot:
-        """A constant that takes the place of another."""
-        return self.layer.network.add_constant(value, (info or like.info).with_shape(value.shape), like.layer.name)
-
-    def reshape(self, x: OutputSlot, shape: Sequence[int | None] | None) -> OutputSlot:
-        return x if shape == x.info.shape else self.add(layers.Reshape(), x, np.array(target_shape(shape), np.int64))
-
-    def swap_axes(self, x: OutputSlot, a: int, b: int) -> OutputSlot:
-        order = list(range(len(extents_of(x))))
-        order[a], order[b] = order[b], order[a]
-        return self.add(layers.Transpose(), x, order)
+    def stored(self, value: Array, index: int, info: TensorInfo | None = None) -> Tensor:
+        """A constant that takes the place of an input."""
+        return self.builder.stored(value, info or self.input(index).info, self.input(index).slot.layer.name)
 
 
 def _fold_into(slot: InputSlot, steps: int) -> bool:
@@ -126,12 +111,12 @@ def known(value: T | None, what: str) -> T:
     return value
 
 
-def extents_of(slot: OutputSlot) -> Extents:
-    return known(slot.info.shape, "the rank of its tensors")
+def extents_of(x: Tensor | OutputSlot) -> Extents:
+    return known(x.info.shape, "the rank of its tensors")
 
 
-def static_extents_of(slot: OutputSlot) -> tuple[int, ...]:
-    return tuple(known(extent, "the shape of its input") for extent in extents_of(slot))
+def static_extents_of(x: Tensor | OutputSlot) -> tuple[int, ...]:
+    return tuple(known(extent, "the shapes of its tensors") for extent in extents_of(x))
 
 
 def target_shape(shape: Sequence[int | None] | None) -> list[int]:
@@ -140,13 +125,17 @@ def target_shape(shape: Sequence[int | None] | None) -> list[int]:
     return target
 
 
+def reshaped(x: Tensor, shape: Sequence[int | None] | None) -> Tensor:
+    return x if shape == x.info.shape else x.reshape(target_shape(shape))
+
+
 def spelled(table: Mapping[str, Any], member: Any) -> str:
     if (name := name_of(table, member)) is None:
         raise UnsupportedError(f"Arm NN has no {type(member).__name__}.{member.name}")
     return name
 
 
-Rule: TypeAlias = Callable[[Writing[Any]], OutputSlot | Sequence[OutputSlot] | None]
+Rule: TypeAlias = Callable[[Writing[Any]], Tensor | Sequence[Tensor] | None]
 """Adds simpler layers that compute the same, and returns their results; None where the layer can stay."""
 Writer: TypeAlias = Callable[[Writing[Any]], Draft]
 F = TypeVar("F", bound=Callable[..., Any])

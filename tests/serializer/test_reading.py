@@ -8,7 +8,7 @@ from armnn_py import layers
 from armnn_py.flatbuffer import encode
 from armnn_py.graph import Constant
 from armnn_py.serializer.container import write_nodes
-from armnn_py.serializer.nodes import Link, Node
+from armnn_py.serializer.nodes import ArmnnLayer, Link
 from armnn_py.serializer.schema import SCHEMA
 from armnn_py.serializer.tensors import write_data, write_info
 from tests.support.graphs import assert_close, info, one_layer, run_reference
@@ -26,10 +26,10 @@ def constant(array):
 
 def graph_of(kind, descriptor, inputs, results, **constants):
     """The root table of a file with one layer."""
-    feeds = [Node("Input", f"in{i}", outputs=[type_of(each)], binding_id=i) for i, each in enumerate(inputs)]
+    feeds = [ArmnnLayer("Input", f"in{i}", outputs=[type_of(each)], binding_id=i) for i, each in enumerate(inputs)]
     held = {name: constant(array) for name, array in constants.items()}
-    node = Node(kind, "layer", descriptor, list(map(Link, feeds)), list(map(type_of, results)), held)
-    ends = [Node("Output", f"out{i}", inputs=[Link(node, i)], binding_id=i) for i in range(len(results))]
+    node = ArmnnLayer(kind, "layer", descriptor, list(map(Link, feeds)), list(map(type_of, results)), held)
+    ends = [ArmnnLayer("Output", f"out{i}", inputs=[Link(node, i)], binding_id=i) for i in range(len(results))]
     return write_nodes([*feeds, node, *ends], old=False)
 
 
@@ -120,15 +120,15 @@ def test_every_combination_of_feature_versions(id_scheme, layout_scheme, on_a_sl
     image, new = X.reshape(1, 2, 4, 3), np.arange(24, dtype=np.float32).reshape(1, 2, 2, 6)
     network = one_layer(layers.DepthwiseConvolution2d(), type_of(image), new)
     stored = new if layout_scheme else new.reshape(2, 2, 3, 2).transpose(3, 2, 0, 1).copy()
-    feed = Node("Input", "x", outputs=[type_of(image)], binding_id=40)
-    weights = Node("Constant", "w", outputs=[type_of(stored)], constants={"input": constant(stored)})
+    feed = ArmnnLayer("Input", "x", outputs=[type_of(image)], binding_id=40)
+    weights = ArmnnLayer("Constant", "w", outputs=[type_of(stored)], constants={"input": constant(stored)})
     descriptor = {"strideX": 1, "strideY": 1, "dataLayout": "NHWC"}
-    node = Node("DepthwiseConvolution2d", "d", descriptor, [Link(feed)], [network.outputs[0].inputs[0].info])
+    node = ArmnnLayer("DepthwiseConvolution2d", "d", descriptor, [Link(feed)], [network.outputs[0].inputs[0].info])
     if on_a_slot:
         node.inputs.append(Link(weights))
     else:
         node.constants["weights"] = constant(stored)
-    end = Node("Output", "y", inputs=[Link(node)], binding_id=50)
+    end = ArmnnLayer("Output", "y", inputs=[Link(node)], binding_id=50)
     graph = write_nodes([feed, end, node, *[weights] * on_a_slot], old=False)
     graph["featureVersions"] = {
         "bindingIdsScheme": id_scheme,
@@ -158,7 +158,7 @@ def test_every_combination_of_feature_versions(id_scheme, layout_scheme, on_a_sl
     ],
 )
 def test_all_fields_of_a_tensor_info_and_their_defaults(record, expected):
-    graph = write_nodes([Node("Input", "x", outputs=[info(())])], old=False)
+    graph = write_nodes([ArmnnLayer("Input", "x", outputs=[info(())])], old=False)
     graph["layers"][0]["layer"][1]["base"]["base"]["outputSlots"][0]["tensorInfo"] = record
     network = load(graph)
     assert network.inputs[0].output.info == expected
@@ -169,13 +169,17 @@ def test_all_fields_of_a_tensor_info_and_their_defaults(record, expected):
 @pytest.mark.parametrize("swapped", [False, True])
 @pytest.mark.filterwarnings("ignore:Arm NN 23.08 reads the network")
 def test_a_merge_gives_the_branch_that_its_switch_chose(swapped):
-    x, predicate = (Node("Input", name, outputs=[info((n,))], binding_id=n) for name, n in (("x", 2), ("p", 3)))
-    switch = Node("Switch", "switch", inputs=[Link(x), Link(predicate)], outputs=[info((2,))] * 2)
-    lift = Node(
+    x, predicate = (ArmnnLayer("Input", name, outputs=[info((n,))], binding_id=n) for name, n in (("x", 2), ("p", 3)))
+    switch = ArmnnLayer("Switch", "switch", inputs=[Link(x), Link(predicate)], outputs=[info((2,))] * 2)
+    lift = ArmnnLayer(
         "Activation", "lift", {"activationFunction": "Linear", "a": 1, "b": 10}, [Link(switch, 1)], [info((2,))]
     )
-    merge = Node("Merge", "merge", inputs=[Link(switch), Link(lift)][:: -1 if swapped else 1], outputs=[info((2,))])
-    network = load(write_nodes([x, predicate, switch, lift, merge, Node("Output", "y", inputs=[Link(merge)])], False))
+    merge = ArmnnLayer(
+        "Merge", "merge", inputs=[Link(switch), Link(lift)][:: -1 if swapped else 1], outputs=[info((2,))]
+    )
+    network = load(
+        write_nodes([x, predicate, switch, lift, merge, ArmnnLayer("Output", "y", inputs=[Link(merge)])], False)
+    )
     for each in (network, ann.load(ann.serialize(network, strict=True))):
         assert run_reference(each, np.float32([1, 2]), np.float32([0, 0, 0]))[0].tolist() == [1, 2]
         assert run_reference(each, np.float32([1, 2]), np.float32([1, 1, 1]))[0].tolist() == [11, 12]

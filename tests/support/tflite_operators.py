@@ -10,7 +10,7 @@ from tests.support.tflite_models import TfliteModel, run_litert
 
 
 @dataclass
-class Tensor:
+class TensorRecord:
     """An operand or, without a value, a result. A bare array or list stands for a plain constant."""
 
     value: np.ndarray | None = None
@@ -26,15 +26,15 @@ def fed(value, *quantization):
     """An input of the model. Python numbers become int32 or float32."""
     if not isinstance(value, np.ndarray | np.generic):
         value = np.asarray(value).astype({"f": "float32", "i": "int32", "b": "bool"}[np.asarray(value).dtype.kind])
-    return Tensor(np.asarray(value), value.dtype.name, quantization, fed=True)
+    return TensorRecord(np.asarray(value), value.dtype.name, quantization, fed=True)
 
 
 def fixed(value, *quantization):
-    return Tensor(value, value.dtype.name, quantization)
+    return TensorRecord(value, value.dtype.name, quantization)
 
 
 def result(dtype="float32", *quantization, shape=()):
-    return Tensor(None, dtype, quantization, declared_shape=shape)
+    return TensorRecord(None, dtype, quantization, declared_shape=shape)
 
 
 def noise(shape, dtype="float32", *quantization, seed=0):
@@ -52,7 +52,7 @@ def operator_model(name, operands, results=None, options=None):
     """The model and its inputs. Without `results`, there is one with the elements of the first operand."""
     model, indices = TfliteModel(), []
     for operand in operands:
-        if not isinstance(operand, Tensor):
+        if not isinstance(operand, TensorRecord):
             indices.append(-1 if operand is None else model.constant(operand))
         elif operand.fed:
             indices.append(model.input(operand.value.shape, operand.dtype, *operand.quantization))
@@ -63,7 +63,7 @@ def operator_model(name, operands, results=None, options=None):
     model.operator(name, indices, outputs, options)
     # LiteRT has withdrawn the first version of this operator.
     model.model.operatorCodes[-1].version = 2 if name == "BROADCAST_TO" else 1
-    return model, [operand.value for operand in operands if isinstance(operand, Tensor) and operand.fed]
+    return model, [operand.value for operand in operands if isinstance(operand, TensorRecord) and operand.fed]
 
 
 def run_operator(*operator):

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
 from armnn_py import layers
-from armnn_py.converters.building import Builder
-from armnn_py.converters.conversion_data import FUSED_CLAMPS, ConversionData
+from armnn_py.building import Argument, Tensor
+from armnn_py.converters.lite_operators import FUSED_CLAMPS
 from armnn_py.converters.nnapi.codes import OperandLifeTime, OperationType
 from armnn_py.converters.nnapi.model import Operand, Operation
+from armnn_py.converters.operation import SourceOperation
 from armnn_py.errors import FormatError, UnsupportedError
-from armnn_py.graph import Array, Descriptor, INetwork, OutputSlot, Source, TensorInfo
+from armnn_py.graph import Array, Descriptor, INetwork, OutputSlot, TensorInfo
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Node:
-    data: ConversionData
+class NnapiOperation(SourceOperation):
     operation: Operation
     operands: Sequence[Operand]
     """The model's records of the inputs."""
@@ -29,8 +29,8 @@ class Node:
     network_for: Callable[[int], INetwork]
 
     @property
-    def build(self) -> Builder:
-        return Builder(self.data)
+    def input_count(self) -> int:
+        return len(self.operands)
 
     @property
     def result(self) -> TensorInfo:
@@ -39,24 +39,16 @@ class Node:
     def has(self, index: int) -> bool:
         return index < len(self.operands) and not self.operands[index].is_absent
 
-    def input(self, index: int) -> OutputSlot:
-        if not self.has(index):
-            raise FormatError(f"input {index} is missing")
-        return self.slot_for(self.operation.inputs[index])
-
-    def optional(self, index: int) -> OutputSlot | None:
-        return self.input(index) if self.has(index) else None
-
-    def inputs(self, start: int = 0, stop: int | None = None) -> list[OutputSlot | None]:
-        return [self.optional(index) for index in range(start, len(self.operands) if stop is None else stop)]
+    def optional(self, index: int) -> Tensor | None:
+        return self.builder.tensor(self.slot_for(self.operation.inputs[index])) if self.has(index) else None
 
     def _scalar(self, index: int, kinds: str, expected: str) -> Array:
-        slot = self.input(index)
-        if slot.info.shape != () or slot.info.dtype.numpy.kind not in kinds:
+        given = self.input(index)
+        if given.info.shape != () or given.dtype.numpy.kind not in kinds:
             raise FormatError(f"input {index} must be {expected}, not {self.operands[index].type.name}")
-        if slot.value is None:
+        if given.value is None:
             raise UnsupportedError(f"input {index} must be a constant")
-        return slot.value
+        return given.value
 
     def integer(self, index: int, default: int | None = None) -> int:
         return int(self._scalar(index, "iu", "an INT32")) if default is None or self.has(index) else default
@@ -78,35 +70,37 @@ class Node:
             raise FormatError(f"input {index} must refer to a subgraph")
         return self.network_for(self.operands[index].location.offset)
 
-    def emit(self, descriptor: Descriptor, *sources: Source) -> OutputSlot:
-        """Adds the layer that gives the operation's result, fed by the operation's inputs unless given others."""
-        return self.data.add(descriptor, *(sources or self.inputs()), output=self.result)
-
-    def activated(self, slot: OutputSlot, index: int) -> OutputSlot:
+    def activated(self, result: Tensor, index: int) -> Tensor:
         """Applies the fused activation that input `index` names."""
-        return self.data.clamp(slot, self.choice(index, dict(enumerate(FUSED_CLAMPS)), "a fused activation"))
+        return result.clamp(*self.choice(index, FUSED_CLAMPS, "a fused activation"))
 
-    def with_an_axis(self, slot: OutputSlot) -> OutputSlot:
-        """NNAPI has no tensors of rank 0: a result that loses all its axes has shape [1]."""
-        if slot.info.rank is None:
-            return self.build.broadcast(slot, [1])
-        return slot if slot.info.rank else self.build.reshape(slot, [1])
-
-    def image(self, index: int, nchw: bool) -> OutputSlot:
+    def image(self, index: int, nchw: bool) -> Tensor:
         """An input in NHWC. The optimizer cancels the transposes between one NCHW operation and the next."""
-        return self.build.transpose(self.input(index), [0, 2, 3, 1]) if nchw else self.input(index)
+        return self.input(index).transpose(0, 2, 3, 1) if nchw else self.input(index)
 
-    def in_layout(self, image: OutputSlot, nchw: bool) -> OutputSlot:
-        """The inverse of `image`."""
-        return self.build.transpose(image, [0, 3, 1, 2]) if nchw else image
+    def emit_image(
+        self, descriptor: Descriptor, nchw: bool, *further: Argument, activation: int | None = None
+    ) -> Tensor:
+        """`emit` for a layer that takes input 0 in NHWC, with the fused activation that input `activation` names."""
+        result = self.emit(descriptor, self.image(0, nchw), *further)
+        result = result if activation is None else self.activated(result, activation)
+        return result.transpose(0, 3, 1, 2) if nchw else result
 
-    def real(self, slot: OutputSlot) -> OutputSlot:
-        """The values as float32. A converter's results are brought to their declared types afterwards."""
-        return slot if slot.info.same_elements(TensorInfo(None)) else self.data.add(layers.Dequantize(), slot)
+
+def with_an_axis(result: Tensor) -> Tensor:
+    """NNAPI has no tensors of rank 0: a result that loses all its axes has shape [1]."""
+    if result.info.rank is None:
+        return result.broadcast_to(1)
+    return result if result.rank else result.reshape(1)
 
 
-Function: TypeAlias = Callable[[Node], OutputSlot | Sequence[OutputSlot]]
-"""Adds the layers for one operation, and returns the slot for each of its outputs."""
+def real(x: Tensor) -> Tensor:
+    """The values as float32. A converter's results are brought to their declared types afterwards."""
+    return x if x.info.same_elements(TensorInfo(None)) else x.apply(layers.Dequantize())
+
+
+Function: TypeAlias = Callable[[NnapiOperation], Tensor | Sequence[Tensor]]
+"""Adds the layers for one operation, and returns its outputs."""
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from armnn_py import layers
+from armnn_py.building import Tensor
 from armnn_py.converters.conversion_data import ConversionData, array_of, bytes_at
 from armnn_py.converters.nnapi import operations  # noqa: F401  (fills CONVERTERS)
 from armnn_py.converters.nnapi.codes import OperandLifeTime, OperandType
 from armnn_py.converters.nnapi.model import Operand, Operation, Subgraph
-from armnn_py.converters.nnapi.node import CONVERTERS, Node
+from armnn_py.converters.nnapi.node import CONVERTERS, NnapiOperation
 from armnn_py.errors import Error, FormatError, LimitError, UnsupportedError
 from armnn_py.graph import Array, INetwork, Origin, OutputSlot, TensorInfo, format_shape
+from armnn_py.graph.statements import contradict
 
 
 class SubgraphConversion:
@@ -108,24 +110,19 @@ class SubgraphConversion:
         if len(operation.inputs) not in converter.input_counts or not declared:
             raise FormatError(f"no form of it has {len(operation.inputs)} inputs and {len(declared)} outputs")
         operands = [self._subgraph.operands[index] for index in operation.inputs]
-        converted = converter.function(Node(self.data, operation, operands, declared, self._slot, self._network_for))
-        results = [converted] if isinstance(converted, OutputSlot) else converted
+        node = NnapiOperation(self.data, operation.name, operation, operands, declared, self._slot, self._network_for)
+        converted = converter.function(node)
+        results = [converted] if isinstance(converted, Tensor) else converted
         if len(results) != len(declared):
             raise FormatError(f"it gives {len(results)} outputs, not {len(declared)}")
         return [self._as_declared(*pair) for pair in zip(results, operation.outputs, strict=True)]
 
-    def _as_declared(self, slot: OutputSlot, index: int) -> OutputSlot:
+    def _as_declared(self, result: Tensor, index: int) -> OutputSlot:
         declared = self._types[index]
-        if not _may_match(slot.info, declared):
-            shapes = format_shape(slot.info.shape), format_shape(declared.shape)
+        if contradict(result.info.shape, declared.shape):
+            shapes = format_shape(result.info.shape), format_shape(declared.shape)
             raise FormatError(f"it gives shape {shapes[0]}, but operand {index} is declared as {shapes[1]}")
-        if slot.info.same_elements(declared):
-            return slot
-        if declared.quantization is not None:
-            return self.data.add(layers.Quantize(), slot, output=declared)
-        return self.data.add(
-            layers.Dequantize() if slot.info.quantization else layers.Cast(declared.dtype), slot, output=declared
-        )
+        return result.converted(declared).slot
 
     def _slot(self, index: int) -> OutputSlot:
         """The slot of an operand. A constant is added when it is first read."""
@@ -137,9 +134,3 @@ class SubgraphConversion:
 
     def _define(self, index: int, slot: OutputSlot) -> None:
         self.data.define(index, slot, Origin(f"operand_{index}", self._number, tensor=index))
-
-
-def _may_match(a: TensorInfo, b: TensorInfo) -> bool:
-    if a.shape is None or b.shape is None:
-        return True
-    return a.rank == b.rank and all(None in pair or pair[0] == pair[1] for pair in zip(a.shape, b.shape, strict=True))

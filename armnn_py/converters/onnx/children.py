@@ -7,43 +7,52 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from armnn_py import layers
+from armnn_py.building import GraphBuilder, Tensor
+from armnn_py.converters.conversion_data import ConversionData
 from armnn_py.converters.onnx.quantized import finish
-from armnn_py.converters.onnx.values import Value, ValueBuilder
 from armnn_py.graph import DataType, INetwork
+
+
+def new_builder(outer: GraphBuilder | None = None) -> ConversionData:
+    """ONNX computes parameters from constants, so those fold. A child's layers are named after the node around it."""
+    name, origins = (outer.name, outer.origins) if outer else (None, ())
+    return ConversionData(name=name, origins=origins, index_type=DataType.INT64, folds=True)
 
 
 class Child:
     """A child network under construction. Each of its inputs stands for a value of the network around it."""
 
-    def __init__(self, outer: ValueBuilder) -> None:
-        self.builder = ValueBuilder(outer)
-        self.operands: dict[Value, Value] = {}
+    def __init__(self, outer: GraphBuilder) -> None:
+        self.builder = new_builder(outer)
+        self.operands: dict[Tensor, Tensor] = {}
         """For each input, the value that the control-flow layer passes to it."""
 
-    def take(self, outer: Value, any_rank: bool = False) -> Value:
+    def take(self, outer: Tensor, any_rank: bool = False) -> Tensor:
         inner = self.builder.input(outer.info.with_shape(None if any_rank else outer.info.shape))
         self.operands[inner] = outer
         return inner
 
-    def read(self, outer: Value) -> Value:
+    def read(self, outer: Tensor) -> Tensor:
         """A value that the child does not change. A constant stays one, for converters to see."""
-        if outer.constant is None:
+        if outer.value is None:
             return self.take(outer)
-        return replace(self.builder.constant(outer.constant, name=outer.slot.layer.name), narrow_type=outer.narrow_type)
+        return replace(
+            outer, builder=self.builder, slot=self.builder.constant(outer.value, name=outer.slot.layer.name).slot
+        )
 
-    def network(self, results: Sequence[Value]) -> INetwork:
+    def network(self, results: Sequence[Tensor]) -> INetwork:
         for result in results:
-            self.builder.data.network.add_output(result.slot)
-        return finish(self.builder.data.network, keep_interface=True)
+            self.builder.network.add_output(result.slot)
+        return finish(self.builder.network, keep_interface=True)
 
 
-Step: TypeAlias = Callable[[Child, Value, list[Value]], tuple[list[Value], list[Value]]]
+Step: TypeAlias = Callable[[Child, Tensor, list[Tensor]], tuple[list[Tensor], list[Tensor]]]
 """step(body, index of the round, state) returns the next state, and the values that this round emits."""
 
 
 def loop(
-    builder: ValueBuilder, step: Step, state: Sequence[Value], rounds: Value | None, while_first_holds: bool = False
-) -> tuple[list[Value], list[Value]]:
+    builder: GraphBuilder, step: Step, state: Sequence[Tensor], rounds: Tensor | None, while_first_holds: bool = False
+) -> tuple[list[Tensor], list[Tensor]]:
     """Repeats `step`, at most `rounds` times. Returns the last state, and each emitted value stacked over the rounds.
 
     With `while_first_holds`, the first value of the state is a bool scalar, and the loop ends once it is false.
@@ -83,7 +92,7 @@ class _Stack:
     The rows double when they run out. Growing by one would pad all of them in every round.
     """
 
-    def __init__(self, outer: ValueBuilder, body: Child, index: Value, value: Value) -> None:
+    def __init__(self, outer: GraphBuilder, body: Child, index: Tensor, value: Tensor) -> None:
         self._rank = value.rank
         self._rows = body.take(outer.full([0, 0], 0, value.dtype))
         self._shape = body.take(outer.vector([extent or 0 for extent in value.extents]))
@@ -92,5 +101,5 @@ class _Stack:
         grown = self._rows.pad([0, 0], body.builder.vector(more_rows, row.extent(1) - self._rows.extent(1)))
         self.updates = {self._rows: grown.apply(layers.ScatterNd(), index.reshape(1, 1), row), self._shape: value.shape}
 
-    def result(self, last: dict[Value, Value], count: Value) -> Value:
+    def result(self, last: dict[Tensor, Tensor], count: Tensor) -> Tensor:
         return last[self._rows][:count].reshape(count, last[self._shape].reshape(self._rank))

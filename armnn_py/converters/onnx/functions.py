@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import onnx
 
+from armnn_py.building import Tensor
 from armnn_py.converters.onnx.model import schema_of, type_code
 from armnn_py.converters.onnx.node import Item
-from armnn_py.converters.onnx.values import Value
 from armnn_py.errors import UnsupportedError
 
 
@@ -49,7 +49,7 @@ def _fitting(versions: Sequence[int], opset: int) -> int:
 
 def _type(item: Item | None) -> onnx.TypeProto:
     """Extents are left out, so that the body serves whatever shapes the network is compiled for."""
-    if not isinstance(item, Value):
+    if not isinstance(item, Tensor):
         return onnx.TypeProto()
     rank = item.info.rank
     return onnx.helper.make_tensor_type_proto(type_code(item.dtype), None if rank is None else [None] * rank)

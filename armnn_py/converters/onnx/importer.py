@@ -11,9 +11,10 @@ from typing import Any
 
 import onnx
 
-from armnn_py.converters.building import UnknownRankError
-from armnn_py.converters.conversion_data import refuse_missing
+from armnn_py.building import Tensor, UnknownRankError
+from armnn_py.converters.conversion_data import ConversionData, refuse_missing
 from armnn_py.converters.onnx import operators  # noqa: F401  (fills CONVERTERS)
+from armnn_py.converters.onnx.children import new_builder
 from armnn_py.converters.onnx.functions import standard_function
 from armnn_py.converters.onnx.model import (
     OLDEST_OPSET,
@@ -30,9 +31,8 @@ from armnn_py.converters.onnx.model import (
     subgraphs,
     type_name,
 )
-from armnn_py.converters.onnx.node import CONVERTERS, Item, Node
+from armnn_py.converters.onnx.node import CONVERTERS, Item, NarrowConstant, OnnxNode
 from armnn_py.converters.onnx.quantized import finish
-from armnn_py.converters.onnx.values import Value, ValueBuilder
 from armnn_py.errors import Error, FormatError, UnsupportedError
 from armnn_py.graph import INetwork, Origin, TensorInfo
 from armnn_py.graph.limits import check_limit
@@ -71,18 +71,18 @@ def _network_taking(model: Model, optional: Collection[str]) -> INetwork:
 
 
 def _network(model: Model, optional: Collection[str], assumes_ranks: bool) -> INetwork:
-    scope = Scope(model, ValueBuilder(), model.opsets, itertools.count(1), assumes_ranks)
+    scope = Scope(model, new_builder(), model.opsets, itertools.count(1), assumes_ranks)
     stored = stored_tensors(model.graph)
     declared = {value.name: value for value in model.graph.input}
     required = [value for value in model.graph.input if value.name not in stored]
     for value in [*required, *(declared[name] for name in optional)]:
-        with scope.builder.data.converting(value.name, Origin(value.name)):
+        with scope.builder.converting(value.name, Origin(value.name)):
             scope.define(value.name, scope.builder.input(input_type(value), value.name))
     for value, result in zip(model.graph.output, scope.run(model.graph, optional), strict=True):
-        if not isinstance(result, Value) or result.narrow_type:
+        if not isinstance(result, Tensor) or isinstance(result, NarrowConstant):
             raise UnsupportedError(f"output '{value.name}' is not a tensor of a supported type")
-        scope.builder.data.network.add_output(result.slot, value.name)
-    return finish(scope.builder.data.network)
+        scope.builder.network.add_output(result.slot, value.name)
+    return finish(scope.builder.network)
 
 
 def _missing(
@@ -117,7 +117,7 @@ class Scope:
     """The names of one graph or function, and the network that its layers go into."""
 
     model: Model
-    builder: ValueBuilder
+    builder: ConversionData
     opsets: Opsets
     numbers: Iterator[int]
     """Numbers the subgraphs and function calls of the whole model."""
@@ -125,6 +125,8 @@ class Scope:
     """Whether an If whose branches differ in rank has that of the first. A run that gives another then fails."""
     number: int = 0
     depth: int = 0
+    is_in_child: bool = False
+    """Whether the network is that of an If or While layer."""
     prefix: str = ""
     """Tells apart the layers of several calls of one function."""
     arguments: Mapping[str, onnx.AttributeProto] = field(default_factory=dict)
@@ -135,8 +137,8 @@ class Scope:
 
     def define(self, name: str, item: Item | None) -> None:
         self.items[name] = item
-        if isinstance(item, Value) and not self.is_standard_function:
-            self.builder.data.define((self.number, name), item.slot, Origin(name, self.number))
+        if isinstance(item, Tensor) and not self.is_standard_function:
+            self.builder.define((self.number, name), item.slot, Origin(name, self.number))
 
     def __getitem__(self, name: str) -> Item | None:
         """None stands for an optional input that is left out."""
@@ -144,24 +146,25 @@ class Scope:
             raise FormatError(f"'{name}' is read, but nothing writes it")
         return self.items[name] if name else None
 
-    def nested(self, builder: ValueBuilder, items: Mapping[str, Item | None], **changes: Any) -> Scope:
+    def nested(self, builder: ConversionData, items: Mapping[str, Item | None], **changes: Any) -> Scope:
         """The scope of a subgraph or function that sees these names and no others."""
         number, depth = next(self.numbers), self.depth + 1
         check_limit("nesting", depth, "a subgraph or function")
         # Functions that each call the next one twice double the work at every level, even where they add no layer.
         check_limit("layers", number, "another subgraph or call of a function")
+        changes["is_in_child"] = self.is_in_child or builder is not self.builder
         return replace(self, builder=builder, number=number, depth=depth, items=dict(items), **changes)
 
-    def stored(self, tensor: onnx.TensorProto | onnx.SparseTensorProto, name: str | None = None) -> Value:
+    def stored(self, tensor: onnx.TensorProto | onnx.SparseTensorProto, name: str | None = None) -> Tensor:
         code = tensor.data_type if isinstance(tensor, onnx.TensorProto) else tensor.values.data_type
         value = self.builder.constant(self.model.array(tensor), name=name)
-        return replace(value, narrow_type=type_name(code)) if is_narrow(code) else value
+        return NarrowConstant(self.builder, value.slot, type_name(code)) if is_narrow(code) else value
 
     def run(self, graph: onnx.GraphProto, given: Collection[str] = ()) -> list[Item]:
         """Converts a graph whose inputs are defined, and returns its outputs. Those `given` have no default."""
         for name, tensor in stored_tensors(graph).items():
             if name not in given:
-                with self.builder.data.converting(name, Origin(name, self.number)):
+                with self.builder.converting(name, Origin(name, self.number)):
                     self.define(name, self.stored(tensor, name))
         self._run_nodes(graph.node)
         results = [self[value.name] for value in graph.output]
@@ -175,7 +178,7 @@ class Scope:
                 self._convert(node, "")
                 continue
             name = self.prefix + (node.name or f"{node.op_type}:{index}")
-            with self.builder.data.converting(name, Origin(node.op_type, self.number, operator=index)):
+            with self.builder.converting(name, Origin(node.op_type, self.number, operator=index)):
                 self._convert(node, name)
 
     def _convert(self, proto: onnx.NodeProto, name: str) -> None:
@@ -192,8 +195,8 @@ class Scope:
                 attributes = _with_defaults(schema, attributes)
             if operator in CONVERTERS:
                 values = {key: _plain(attribute) for key, attribute in attributes.items()}
-                node = Node(self, operator, schema.since_version if schema else 0, inputs, values, proto.output)
-                results = _converted(node)
+                version = schema.since_version if schema else 0
+                results = _converted(OnnxNode(self.builder, operator, self, version, inputs, values, proto.output))
             else:
                 function = standard_function(proto, self.opsets.get("", 0), attributes, inputs)
                 results = self._call(function, inputs, attributes, is_standard_function=True)
@@ -226,12 +229,12 @@ class Scope:
         return [inner.items.get(name) for name in function.output]
 
 
-def _converted(node: Node) -> Sequence[Item | None]:
+def _converted(node: OnnxNode) -> Sequence[Item | None]:
     try:
-        converted = CONVERTERS[node.operator](node)
+        converted = CONVERTERS[node.kind](node)
     except (IndexError, OverflowError, TypeError, ValueError) as error:
         # Schemas say nothing of the values of parameters, and operators outside the standard have no schema.
-        raise FormatError(f"the attributes and constants of {node.operator} do not fit: {error}") from error
+        raise FormatError(f"the attributes and constants of {node.kind} do not fit: {error}") from error
     return converted if isinstance(converted, Sequence) else [converted]
 
 
@@ -247,16 +250,16 @@ def _with_defaults(schema: Schema, attributes: Mapping[str, onnx.AttributeProto]
 
 def _check_inputs(operator: str, schema: Schema | None, inputs: Sequence[Item | None]) -> None:
     for item in inputs:
-        if isinstance(item, Value) and item.narrow_type and operator not in _READERS_OF_NARROW_TYPES:
-            raise UnsupportedError(f"{operator} with element type {item.narrow_type} is not supported")
+        if isinstance(item, NarrowConstant) and operator not in _READERS_OF_NARROW_TYPES:
+            raise UnsupportedError(f"{operator} with element type {item.type_name} is not supported")
     if schema is None:
         return
     if not schema.min_input <= len(inputs) <= schema.max_input:
         raise FormatError(f"{operator} cannot have {len(inputs)} inputs")
     formals = schema.inputs
-    bound: dict[str, Value] = {}
+    bound: dict[str, Tensor] = {}
     for formal, item in zip(formals + formals[-1:] * len(inputs), inputs, strict=False):
-        if isinstance(item, Value) and formal.is_homogeneous:
+        if isinstance(item, Tensor) and formal.is_homogeneous:
             first = bound.setdefault(formal.type_str, item)
             if first.dtype is not item.dtype:
                 raise FormatError(f"{operator} cannot combine {first.dtype.value} and {item.dtype.value}")

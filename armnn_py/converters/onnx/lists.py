@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from armnn_py import layers
-from armnn_py.converters.onnx.values import Value, ValueBuilder
+from armnn_py.building import GraphBuilder, Tensor
 from armnn_py.errors import UnsupportedError
 from armnn_py.graph import DataType
 from armnn_py.layers import ReduceOperation
@@ -17,33 +17,33 @@ from armnn_py.layers.shapes import check_axis
 class TensorList:
     """A sequence whose length is known when the model is loaded. It costs nothing to run."""
 
-    tensors: tuple[Value, ...]
+    tensors: tuple[Tensor, ...]
     dtype: DataType
 
-    def mapped(self, function: Callable[[Value], Value]) -> TensorList:
+    def mapped(self, function: Callable[[Tensor], Tensor]) -> TensorList:
         return replace(self, tensors=tuple(map(function, self.tensors)))
 
-    def packed(self, builder: ValueBuilder) -> PackedList:
+    def packed(self, builder: GraphBuilder) -> PackedList:
         if not self.tensors:
             return PackedList(builder.full(0, 0, self.dtype), builder.full([0, 0], 0, DataType.INT64), None)
         elements = builder.concat([tensor.reshape(tensor.shape.product()) for tensor in self.tensors], 0)
         rank = common_rank(*(tensor.rank for tensor in self.tensors))
-        return PackedList(elements, builder.add(layers.Stack(), *(tensor.shape for tensor in self.tensors)), rank)
+        return PackedList(elements, builder.stack([tensor.shape for tensor in self.tensors]), rank)
 
 
 @dataclass(frozen=True)
 class PackedList:
     """A sequence of any length, as two tensors. Its tensors have one rank."""
 
-    elements: Value
+    elements: Tensor
     """Those of each tensor, one tensor after the other."""
-    shapes: Value
+    shapes: Tensor
     """A row of extents for each tensor."""
     rank: int | None
     """None if the sequence started empty, and nothing is known to have been inserted."""
 
     @classmethod
-    def split(cls, x: Value, axis: int, sizes: Value, keep_axis: bool) -> PackedList:
+    def split(cls, x: Tensor, axis: int, sizes: Tensor, keep_axis: bool) -> PackedList:
         axis, rows = x.axis(axis), _packed_rows(x.shape[: x.axis(axis)].product(), sizes).reshape(-1)
         _, order = x.builder.layer(layers.TopK(largest=False), rows, rows.extent(0))
         elements = x.reshape(rows.extent(0), x.shape[axis + 1 :].product()).take(order).reshape(x.shape.product())
@@ -51,28 +51,28 @@ class PackedList:
         kept = [each for each in range(x.rank) if keep_axis or each != axis]
         return cls(elements, shapes.take(kept, 1), len(kept))
 
-    def mapped(self, function: Callable[[Value], Value]) -> PackedList:
+    def mapped(self, function: Callable[[Tensor], Tensor]) -> PackedList:
         return replace(self, elements=function(self.elements), shapes=function(self.shapes))
 
-    def packed(self, builder: ValueBuilder) -> PackedList:
+    def packed(self, builder: GraphBuilder) -> PackedList:
         return self
 
     @property
-    def length(self) -> Value:
+    def length(self) -> Tensor:
         return self.shapes.extent(0)
 
-    def _offset(self, position: Value) -> Value:
+    def _offset(self, position: Tensor) -> Tensor:
         return self.shapes[:position].reduce(ReduceOperation.PROD, 1).sum()
 
-    def _shape(self, position: Value | int) -> Value:
+    def _shape(self, position: Tensor | int) -> Tensor:
         shape = self.shapes.take(position)
         return shape if self.rank is None else shape.reshape(self.rank)
 
-    def at(self, position: Value) -> Value:
+    def at(self, position: Tensor) -> Tensor:
         start, shape = self._offset(position), self._shape(position)
         return self.elements[start : start + shape.product()].reshape(shape)
 
-    def spliced(self, start: Value, stop: Value, inserted: PackedList) -> PackedList:
+    def spliced(self, start: Tensor, stop: Tensor, inserted: PackedList) -> PackedList:
         """With the tensors of `inserted` in place of those from `start` up to `stop`."""
         rank, concat = common_rank(self.rank, inserted.rank), self.elements.builder.concat
         # An empty sequence of unknown rank has no columns yet.
@@ -82,11 +82,11 @@ class PackedList:
         parts = [self.elements[: self._offset(start)], inserted.elements, self.elements[self._offset(stop) :]]
         return PackedList(concat(parts, 0), concat([own[:start], *[new] * (rank is not None), own[stop:]], 0), rank)
 
-    def stacked(self, axis: int) -> Value:
+    def stacked(self, axis: int) -> Tensor:
         whole = self.elements.reshape(self.length, self._shape(0))
         return whole.moveaxis(0, axis) if axis else whole
 
-    def joined(self, axis: int) -> Value:
+    def joined(self, axis: int) -> Tensor:
         axis, first = check_axis(axis, self.rank), self._shape(0)
         before, sizes, after = first[:axis], self.shapes.take(axis, 1), first[axis + 1 :]
         rows = _packed_rows(before.product(), sizes)
@@ -102,7 +102,7 @@ def common_rank(*ranks: int | None) -> int | None:
     return known.pop() if known else None
 
 
-def _packed_rows(outer: Value, sizes: Value) -> Value:
+def _packed_rows(outer: Tensor, sizes: Tensor) -> Tensor:
     """Where each row of a tensor [outer, sum of sizes, row] lies once its parts along the middle axis are packed."""
     arange = sizes.builder.arange
     places, ends = arange(sizes.sum()), sizes.apply(layers.CumSum(), 0)

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
 
+from armnn_py.building import Tensor
 from armnn_py.converters.onnx.lists import PackedList, TensorList
-from armnn_py.converters.onnx.values import Value, ValueBuilder
+from armnn_py.converters.operation import SourceOperation, declaring
 from armnn_py.errors import FormatError, UnsupportedError
 from armnn_py.graph import Array
 
@@ -16,13 +17,19 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-Item: TypeAlias = Value | TensorList | PackedList
+Item: TypeAlias = Tensor | TensorList | PackedList
+
+
+@dataclass(frozen=True, eq=False)
+class NarrowConstant(Tensor):
+    """A constant of a type that networks lack, in the next type that holds its values."""
+
+    type_name: str
 
 
 @dataclass(frozen=True)
-class Node:
+class OnnxNode(SourceOperation):
     scope: Scope
-    operator: str
     version: int
     """The opset in which the definition that applies to this node was introduced."""
     items: Sequence[Item | None]
@@ -31,38 +38,28 @@ class Node:
     outputs: Sequence[str]
 
     @property
-    def builder(self) -> ValueBuilder:
-        return self.scope.builder
+    def input_count(self) -> int:
+        return len(self.items)
 
-    @property
-    def inputs(self) -> list[Value]:
-        return [self.input(index) for index in range(len(self.items))]
-
-    def input(self, index: int = 0) -> Value:
-        value = self.optional(index)
-        if value is None:
-            raise FormatError(f"input {index} of {self.operator} is missing")
-        return value
-
-    def optional(self, index: int) -> Value | None:
+    def optional(self, index: int) -> Tensor | None:
         item = self.items[index] if index < len(self.items) else None
         if isinstance(item, TensorList | PackedList):
             self.refuse("a sequence as an input")
         return item
 
     def constant(self, index: int, role: str) -> Array:
-        value = self.input(index).constant
+        value = self.input(index).value
         if value is None:
             self.refuse(f"{role} computed at run time")
         return value
 
-    def parameter(self, name: str, index: int) -> Value | None:
+    def parameter(self, name: str, index: int) -> Tensor | None:
         """What early opsets pass as an attribute, and later ones as an input."""
         return self.builder.constant(self.attributes[name]) if name in self.attributes else self.optional(index)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.attributes:
-            raise FormatError(f"attribute '{name}' of {self.operator} is missing")
+            raise FormatError(f"attribute '{name}' of {self.kind} is missing")
         return self.attributes[name]
 
     def get(self, name: str, default: Any = None) -> Any:
@@ -78,25 +75,20 @@ class Node:
         return output < len(self.outputs) and bool(self.outputs[output])
 
     def refuse(self, feature: str) -> NoReturn:
-        raise UnsupportedError(f"{self.operator} with {feature} is not supported")
+        raise UnsupportedError(f"{self.kind} with {feature} is not supported")
 
-    def run_as(self, operator: str, *inputs: Value | None, **attributes: Any) -> Value:
+    def run_as(self, operator: str, *inputs: Tensor | None, **attributes: Any) -> Tensor:
         """The first result of another operator with this node's attributes; `attributes` are their defaults."""
         result = CONVERTERS[operator](
-            replace(self, operator=operator, items=inputs, attributes={**attributes, **self.attributes})
+            replace(self, kind=operator, items=inputs, attributes={**attributes, **self.attributes})
         )
         first = result[0] if isinstance(result, Sequence) else result
-        assert isinstance(first, Value)
+        assert isinstance(first, Tensor)
         return first
 
 
-Converter: TypeAlias = Callable[[Node], Item | Sequence[Item | None]]
+Converter: TypeAlias = Callable[[OnnxNode], Item | Sequence[Item | None]]
 """Adds the layers for one node, and returns its outputs. Those that the node does not want may be left out."""
 
-C = TypeVar("C", bound=Callable[..., Any])
 CONVERTERS: dict[str, Converter] = {}
-
-
-def converts(*names: str) -> Callable[[C], C]:
-    """Declares the converter for these operators."""
-    return lambda converter: CONVERTERS.update(dict.fromkeys(names, converter)) or converter
+converts = declaring(CONVERTERS)

@@ -15,7 +15,8 @@ import numpy as np
 
 from armnn_py import layers
 from armnn_py.backends.rescaling import per_tensor
-from armnn_py.graph import DataType, Descriptor, INetwork, Input, Layer, Output, OutputSlot, Source, TensorInfo, is_a
+from armnn_py.building import GraphBuilder
+from armnn_py.graph import DataType, INetwork, Input, Layer, Output, OutputSlot, Source, TensorInfo, is_a
 from armnn_py.graph.tensor import Quantization
 from armnn_py.graph.traits import HasWeights, PicksByValue
 from armnn_py.layers.windows import has_channels_first
@@ -99,9 +100,10 @@ def _is_mover(layer: Layer[Any]) -> bool:
     return layer.only_copies or bool(layer.trait(PicksByValue))
 
 
-def _add(like: Layer[Any], descriptor: Descriptor, *sources: Source, output: TensorInfo | None = None) -> Layer[Any]:
-    stated = [output] * descriptor.output_count
-    return like.network.add(descriptor, *sources, name=like.name, output=stated, origins=like.origins, trusted=True)
+def _repeated(layer: Layer[Any], *sources: Source, output: TensorInfo | None = None) -> list[OutputSlot]:
+    """The results of the same layer on other inputs."""
+    stated = [output] * len(layer.outputs)
+    return [each.slot for each in GraphBuilder.beside(layer).layer(layer.descriptor, *sources, output=stated)]
 
 
 def _through(slot: OutputSlot, info: TensorInfo, rewrite: Rewrite) -> OutputSlot | None:
@@ -111,7 +113,7 @@ def _through(slot: OutputSlot, info: TensorInfo, rewrite: Rewrite) -> OutputSlot
     if (_readers(source) > 1 and not _is_conversion(source.layer)) or (rewritten := rewrite(source, info)) is None:
         return None
     _retire(source, rewritten)
-    return _add(layer, layer.descriptor, rewritten, *layer.sources[1:]).output
+    return _repeated(layer, rewritten, *layer.sources[1:])[0]
 
 
 def _labelled(slot: OutputSlot, info: TensorInfo, keep_inputs: bool) -> OutputSlot | None:
@@ -132,8 +134,9 @@ def _quantized(slot: OutputSlot, info: TensorInfo) -> OutputSlot | None:
     layer, descriptor = slot.layer, slot.layer.descriptor
     if isinstance(descriptor, layers.Dequantize):
         source = layer.inputs[0].producer
-        same = source.info.same_elements(info)
-        return source if same else _add(layer, layers.Quantize(ties_to_even=True), source, output=info).output
+        if source.info.same_elements(info):
+            return source
+        return GraphBuilder.beside(layer).apply(layers.Quantize(ties_to_even=True), source, output=info).slot
     if _is_mover(layer):
         return _through(slot, info, _quantized)
     if layer.trait(HasWeights):
@@ -147,7 +150,7 @@ def _quantized(slot: OutputSlot, info: TensorInfo) -> OutputSlot | None:
     else:
         operands = None
     if operands is not None:
-        return _add(layer, descriptor, *operands, output=info).outputs[slot.index]
+        return _repeated(layer, *operands, output=info)[slot.index]
     # Rounding and clamping commute. The optimizer fuses the clamp into the layer before it.
     is_clamp = isinstance(descriptor, layers.Activation) and descriptor.bounds is not None
     return _through(slot, info, _quantized) if is_clamp else None
@@ -163,7 +166,7 @@ def _stored(slot: OutputSlot, per_axis: bool = False) -> OutputSlot | None:
     keeps_scales = is_a(layer, layers.Transpose) or (is_a(layer, layers.ExpandDims) and _appends_axes(layer))
     if not _is_mover(layer) or (stored := _stored(layer.inputs[0].producer, per_axis and keeps_scales)) is None:
         return None
-    return _add(layer, layer.descriptor, stored, *layer.sources[1:]).output
+    return _repeated(layer, stored, *layer.sources[1:])[0]
 
 
 def _appends_axes(layer: Layer[Any]) -> bool:
@@ -221,11 +224,9 @@ def _sum_as_integers(layer: Layer[Any]) -> None:
     if any(each.info.dtype.numpy.itemsize > 1 for each in factors):
         return
     per_filter = [-1] + [1] * (result.rank - 2 if has_channels_first(layer) else 0)
-    sums = _add(layer, layer.descriptor, *factors, output=TensorInfo(None, DataType.INT32))
-    real = _add(layer, layers.Cast(DataType.FLOAT32), sums)
-    scales = _sum_scales(*factors).reshape(per_filter)
-    real = _add(layer, layers.ElementwiseBinary(layers.BinaryOperation.MUL), real, scales)
+    builder = GraphBuilder.beside(layer)
+    sums = builder.apply(layer.descriptor, *factors, output=TensorInfo(None, DataType.INT32))
+    real = sums.cast(DataType.FLOAT32) * _sum_scales(*factors).reshape(per_filter)
     if len(layer.sources) > 2 and (bias := layer.sources[2]) is not None:
-        shaped = _add(layer, layers.Reshape(), bias, per_filter)
-        real = _add(layer, layers.ElementwiseBinary(layers.BinaryOperation.ADD), real, shaped)
-    layer.output.replace_uses_with(real.output)
+        real = real + builder.tensor(bias).reshape(per_filter)
+    layer.output.replace_uses_with(real.slot)

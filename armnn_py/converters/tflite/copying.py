@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from armnn_py.converters.tflite.model import ABSENT
-from armnn_py.converters.tflite.node import Node
+from armnn_py.converters.tflite.node import TfliteOperator
 from armnn_py.converters.tflite.schema import OPERATORS
 from armnn_py.converters.tflite.scope import reinterpreted
 from armnn_py.graph import OutputSlot, TensorInfo
@@ -28,23 +28,23 @@ _WIDE = {"INT32", "INT64", "UINT32", "UINT64"}
 _SCALING = {"QUANTIZE", "DEQUANTIZE", "STABLEHLO_COMPOSITE"}
 
 
-def with_copied_inputs(node: Node) -> Node:
+def with_copied_inputs(node: TfliteOperator) -> TfliteOperator:
     """The node, with the stored values that it copies declared as its result's are."""
     values = list(node.values)
-    for index in _DATA_INPUTS.get(node.operator.name, ()):
+    for index in _DATA_INPUTS.get(node.kind, ()):
         value = values[index] if index < len(values) else None
         if isinstance(value, OutputSlot) and _differ_in_scale_at_most(value.info, node.result):
             values[index] = reinterpreted(value, node.result)
     return replace(node, values=values)
 
 
-def without_wide_scales(node: Node) -> Node:
+def without_wide_scales(node: TfliteOperator) -> TfliteOperator:
     """The node on plain integers, if only tensors of 32 or 64 bits have scales: no builtin's arithmetic reads those."""
     tensors = (
         node.subgraph.tensors[index] for index in (*node.operator.inputs, *node.operator.outputs) if index != ABSENT
     )
     scaled = {tensor.type_name for tensor in tensors if "INT" in tensor.type_name and tensor.affine_parameters[0].any()}
-    if not scaled or not scaled <= _WIDE or node.operator.name not in {*OPERATORS.values()} - _SCALING:
+    if not scaled or not scaled <= _WIDE or node.kind not in {*OPERATORS.values()} - _SCALING:
         return node
     values = [_unscaled(value) if isinstance(value, OutputSlot) else value for value in node.values]
     return replace(node, values=values, ignores_scales=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from armnn_py.converters.tflite.schema import OPERATORS, SCHEMA
-from armnn_py.converters.tflite.tensors import Tensor
+from armnn_py.converters.tflite.tensors import TensorRecord
 from armnn_py.errors import FormatError
 from armnn_py.flatbuffer import Table
 
@@ -58,12 +58,12 @@ class Operator:
 @dataclass(frozen=True)
 class Subgraph:
     index: int
-    tensors: Sequence[Tensor]
+    tensors: Sequence[TensorRecord]
     operators: Sequence[Operator]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
 
-    def state_key(self, tensor: Tensor) -> str:
+    def state_key(self, tensor: TensorRecord) -> str:
         """What a variable tensor is called among the states of a network."""
         return f"{tensor.name}:{self.index}.{tensor.index}"
 
@@ -117,11 +117,11 @@ class Model:
         return self._content[start : start + size]
 
     def _subgraph(self, index: int, table: Table) -> Subgraph:
-        tensors: list[Tensor] = []
+        tensors: list[TensorRecord] = []
         for tensor in table["tensors"]:
             buffer = tensor["buffer"]
             data = _pick(self._buffers, buffer, "buffer") if buffer else None
-            tensors.append(Tensor(tensor, len(tensors), data, tensors))
+            tensors.append(TensorRecord(tensor, len(tensors), data, tensors))
         operators = [self._operator(*each) for each in enumerate(table["operators"])]
         subgraph = Subgraph(index, tensors, operators, table["inputs"], table["outputs"])
         mentioned = {*subgraph.inputs, *subgraph.outputs}

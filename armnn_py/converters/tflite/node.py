@@ -2,36 +2,38 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
-from armnn_py.converters.conversion_data import FUSED_CLAMPS, ConversionData
+from armnn_py.building import Tensor
+from armnn_py.converters.lite_operators import FUSED_CLAMPS
+from armnn_py.converters.operation import SourceOperation, declaring
 from armnn_py.converters.tflite.model import ABSENT, Operator, Options, Subgraph
-from armnn_py.converters.tflite.scope import Scope, Value
-from armnn_py.converters.tflite.tensors import Tensor
-from armnn_py.errors import ArgumentError, FormatError, UnsupportedError
-from armnn_py.graph import Descriptor, OutputSlot, Source, TensorInfo
+from armnn_py.converters.tflite.scope import Content, Scope
+from armnn_py.converters.tflite.tensors import TensorRecord
+from armnn_py.errors import FormatError, UnsupportedError
+from armnn_py.graph import OutputSlot, TensorInfo
 from armnn_py.layers import Padding
 
 
 @dataclass(frozen=True)
-class Node:
-    """One operator of the file, with the slots that feed it."""
+class TfliteOperator(SourceOperation):
+    """One operator of the file, with what feeds it."""
 
-    data: ConversionData
     scope: Scope
     subgraph: Subgraph
     operator: Operator
-    values: Sequence[Value | None]
+    values: Sequence[Content | None]
     """What each input holds; None where it is left out."""
     ignores_scales: bool = False
     """Whether the operator works on stored integers, so that its results count as unquantized."""
 
     @property
-    def inputs(self) -> list[OutputSlot | None]:
-        return list(map(self.optional, range(len(self.values))))
+    def input_count(self) -> int:
+        return len(self.values)
 
     @property
     def options(self) -> Options:
@@ -51,6 +53,17 @@ class Node:
         except (ArithmeticError, AssertionError, LookupError, RecursionError, TypeError, ValueError, struct.error):
             raise FormatError("its custom options are not a FlexBuffers map") from None
 
+    def flag(self, name: str) -> bool:
+        """An option that is false if left out."""
+        return bool(self.options.get(name, False))
+
+    def custom_number(self, name: str, default: float | None = None) -> float:
+        """One of the `flex_options`, which no schema has checked."""
+        value = self.flex_options.get(name, default)
+        if not isinstance(value, int | float) or not math.isfinite(value):
+            raise FormatError(f"the option '{name}' must be a number, not {value!r}")
+        return value
+
     @property
     def intermediates(self) -> list[TensorInfo]:
         """The types of the operator's inner values, which carry the scales of an integer LSTM."""
@@ -68,17 +81,19 @@ class Node:
             raise FormatError("it has no output")
         return self.results[0]
 
-    def input(self, index: int) -> OutputSlot:
-        slot = self.optional(index)
-        if slot is None:
-            raise FormatError(f"input {index} is missing")
-        return slot
-
-    def optional(self, index: int) -> OutputSlot | None:
+    def optional(self, index: int) -> Tensor | None:
         value = self.values[index] if index < len(self.values) else None
         if isinstance(value, str):
             raise FormatError(f"input {index} is a resource, not a tensor")
-        return value
+        return None if value is None else self.builder.tensor(value)
+
+    def integers(self, index: int, role: str) -> list[int]:
+        given = self.input(index)
+        if given.value is None:
+            raise UnsupportedError(f"the {role} must be a constant")
+        if not given.dtype.is_integer:
+            raise FormatError(f"the {role} must be integers, not {given.info}")
+        return list(given.value.ravel().tolist())
 
     def handle(self) -> str:
         """The key of the variable or hash table that the first input stands for."""
@@ -86,19 +101,19 @@ class Node:
             raise FormatError("input 0 must be a resource")
         return self.values[0]
 
-    def tensor(self, index: int) -> Tensor | None:
+    def record(self, index: int) -> TensorRecord | None:
         """The file's record of an input."""
         present = index < len(self.operator.inputs) and self.operator.inputs[index] != ABSENT
         return self.subgraph.tensors[self.operator.inputs[index]] if present else None
 
     def update_variable(self, index: int, slot: OutputSlot) -> None:
         """Gives the variable tensor at input `index` a new value, for later operators and for the next call."""
-        tensor = self.tensor(index)
+        tensor = self.record(index)
         if tensor is None or not tensor.is_variable:
             raise FormatError(f"input {index} must be a variable tensor")
-        if tensor.index in self.data.output_slot_for_operand:
+        if tensor.index in self.builder.output_slot_for_operand:
             # Some old models list their variables among the inputs, and then the caller keeps them.
-            self.data.define(tensor.index, slot)
+            self.builder.define(tensor.index, slot)
         else:
             self.scope.write(self.subgraph.state_key(tensor), tensor, slot)
 
@@ -108,32 +123,18 @@ class Node:
             raise UnsupportedError(f"padding {code} is not supported")
         return Padding.VALID if code else Padding.SAME
 
-    def emit(self, descriptor: Descriptor, *sources: Source) -> OutputSlot:
-        """Adds the layer that gives the operator's result, fed by the operator's inputs unless given others."""
-        return self.data.add(descriptor, *(sources or self.inputs), output=self.result)
-
-    def activated(self, slot: OutputSlot) -> OutputSlot:
+    def activated(self, result: Tensor) -> Tensor:
         """Applies the operator's fused activation."""
-        code = self.options.get("fused_activation_function", 0)
-        if code not in range(len(FUSED_CLAMPS)):
-            raise UnsupportedError(f"fused activation {code} is not supported")
-        return self.data.clamp(slot, FUSED_CLAMPS[code])
+        return result.clamp(*fused_clamp(self.options.get("fused_activation_function", 0)))
 
 
-Converter: TypeAlias = Callable[[Node], Value | Sequence[Value]]
-"""Adds the layers for one operator, and returns the slot for each of its outputs."""
+def fused_clamp(code: int) -> tuple[float, float]:
+    if code not in FUSED_CLAMPS:
+        raise UnsupportedError(f"fused activation {code} is not supported")
+    return FUSED_CLAMPS[code]
 
-C = TypeVar("C", bound=Callable[..., Any])
-CONVERTERS: dict[str, Converter] = {}
 
-
-def converts(*names: str) -> Callable[[C], C]:
-    """Declares the converter for these operators: builtins, custom operators or composites. The latest one counts."""
-    if not names or not all(isinstance(name, str) for name in names):
-        raise ArgumentError('a converter is declared with the names of its operators, as in @converts("MyOperator")')
-
-    def register(converter: C) -> C:
-        CONVERTERS.update(dict.fromkeys(names, converter))
-        return converter
-
-    return register
+Converted: TypeAlias = Tensor | Content
+CONVERTERS: dict[str, Callable[[TfliteOperator], Converted | Sequence[Converted]]] = {}
+"""Each adds the layers for one operator, and returns what its outputs hold."""
+converts = declaring(CONVERTERS)

@@ -15,13 +15,13 @@ import numpy as np
 
 from armnn_py import layers
 from armnn_py.converters.tflite.model import Model
-from armnn_py.converters.tflite.tensors import Tensor
+from armnn_py.converters.tflite.tensors import TensorRecord
 from armnn_py.errors import FormatError
 from armnn_py.graph import Array, DataType, INetwork, OutputSlot, TensorInfo
 from armnn_py.graph.limits import check_tensor
 from armnn_py.layers.shapes import unknown
 
-Value: TypeAlias = OutputSlot | str
+Content: TypeAlias = OutputSlot | str
 """What a tensor holds: a slot, or the key of a variable or hash table. Such a handle is known without running."""
 
 
@@ -53,7 +53,7 @@ class Scope:
         """The value with which each variable that is used enters the network."""
         self.assigned: dict[str, OutputSlot] = {}
 
-    def read(self, key: str, like: Tensor) -> OutputSlot:
+    def read(self, key: str, like: TensorRecord) -> OutputSlot:
         """The variable's value, as the tensor `like` sees it. One that was never assigned is zero."""
         if key not in self.first:
             if self._parent is None:
@@ -62,7 +62,7 @@ class Scope:
                 self._parent.read(key, like)
         return reinterpreted(self.current(key), like.info)
 
-    def write(self, key: str, like: Tensor, slot: OutputSlot) -> None:
+    def write(self, key: str, like: TensorRecord, slot: OutputSlot) -> None:
         self.read(key, like)
         self.assigned[key] = reinterpreted(slot, self.first[key].info)
 
@@ -73,7 +73,7 @@ class Scope:
             self.first[key] = self.network.add_input(self._parent.current(key).info, key)
         return self.assigned.get(key, self.first[key])
 
-    def _add_state(self, key: str, like: Tensor) -> OutputSlot:
+    def _add_state(self, key: str, like: TensorRecord) -> OutputSlot:
         initial = self.resources.initial.get(key)
         if initial is None:
             declared = like.info.with_shape(like.shape)

@@ -6,20 +6,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from armnn_py import layers
+from armnn_py.building import Tensor
 from armnn_py.converters.conversion_data import ConversionData
 from armnn_py.converters.tflite.copying import with_copied_inputs, without_wide_scales
 from armnn_py.converters.tflite.model import ABSENT, Operator, Subgraph
-from armnn_py.converters.tflite.node import CONVERTERS, Node
-from armnn_py.converters.tflite.scope import Scope, Value, reinterpreted
-from armnn_py.converters.tflite.tensors import Tensor
+from armnn_py.converters.tflite.node import CONVERTERS, TfliteOperator
+from armnn_py.converters.tflite.scope import Content, Scope, reinterpreted
+from armnn_py.converters.tflite.tensors import TensorRecord
 from armnn_py.errors import FormatError, GraphError, UnsupportedError
 from armnn_py.graph import DataType, Origin, OutputSlot
 from armnn_py.graph.limits import check_limit
-from armnn_py.layers import BinaryOperation, ComparisonOperation
 
 
-def convert_subgraph(index: int, scope: Scope, arguments: Sequence[Value]) -> list[Value]:
+def convert_subgraph(index: int, scope: Scope, arguments: Sequence[Content]) -> list[Content]:
     """Adds the subgraph to the scope's network, and returns its results."""
     stack = scope.resources.call_stack
     if index in stack:
@@ -40,7 +39,7 @@ class _Walk:
         self._data = ConversionData(network=scope.network)
         self._handles: dict[int, str] = {}
 
-    def convert(self, arguments: Sequence[Value]) -> list[Value]:
+    def convert(self, arguments: Sequence[Content]) -> list[Content]:
         subgraph = self._subgraph
         if len(arguments) != len(subgraph.inputs):
             raise FormatError(f"subgraph {subgraph.index} takes {len(subgraph.inputs)} values, not {len(arguments)}")
@@ -55,22 +54,24 @@ class _Walk:
     def _convert_operator(self, operator: Operator) -> None:
         operator.require_known()
         values = [None if index == ABSENT else self._value(index) for index in operator.inputs]
-        node = with_copied_inputs(without_wide_scales(Node(self._data, self._scope, self._subgraph, operator, values)))
+        node = TfliteOperator(self._data, operator.name, self._scope, self._subgraph, operator, values)
+        node = with_copied_inputs(without_wide_scales(node))
         converted = CONVERTERS[operator.name](node)
-        results = [converted] if isinstance(converted, OutputSlot | str) else converted
-        if not isinstance(results, Sequence) or not all(isinstance(each, OutputSlot | str) for each in results):
+        listed = converted if isinstance(converted, Sequence) and not isinstance(converted, str) else [converted]
+        results = [each.slot if isinstance(each, Tensor) else each for each in listed]
+        if not all(isinstance(each, OutputSlot | str) for each in results):
             raise FormatError(f"its converter must return an output slot or a list of them, not {converted!r}")
         if len(results) != len(operator.outputs):
             raise FormatError(f"it has {len(operator.outputs)} outputs, not {len(results)}")
         for index, result in zip(operator.outputs, results, strict=True):
             tensor = self._subgraph.tensors[index]
             if isinstance(result, OutputSlot) and tensor.type_name == "BFLOAT16":
-                result = _rounded_to_bfloat16(self._data, result)
+                result = _rounded_to_bfloat16(self._data.tensor(result)).slot
             elif isinstance(result, OutputSlot) and node.ignores_scales and result.info.dtype is tensor.dtype:
                 result = reinterpreted(result, tensor.info)
             self._define(index, result)
 
-    def _value(self, index: int) -> Value:
+    def _value(self, index: int) -> Content:
         """What a tensor holds now. A constant is added when it is first read."""
         if index in self._handles:
             return self._handles[index]
@@ -82,7 +83,7 @@ class _Walk:
                 self._define(index, self._constant(tensor))
         return self._data.slot_for(index)
 
-    def _constant(self, tensor: Tensor) -> OutputSlot:
+    def _constant(self, tensor: TensorRecord) -> OutputSlot:
         if tensor.type_name == "STRING":
             numbers = self._scope.resources.strings
             values = np.array([numbers.setdefault(text, len(numbers)) for text in tensor.strings()], np.int32)
@@ -94,7 +95,7 @@ class _Walk:
         except GraphError as error:
             raise FormatError(f"{tensor}: {error}") from None
 
-    def _define(self, index: int, value: Value) -> None:
+    def _define(self, index: int, value: Content) -> None:
         if isinstance(value, str):
             self._handles[index] = value
         else:
@@ -102,17 +103,11 @@ class _Walk:
             self._data.define(index, value, Origin(name, self._subgraph.index, tensor=index))
 
 
-def _rounded_to_bfloat16(data: ConversionData, x: OutputSlot) -> OutputSlot:
+def _rounded_to_bfloat16(x: Tensor) -> Tensor:
     """The graph holds a bfloat16 as the float32 whose upper half it is. Ties go to even."""
     if x.info.dtype is not DataType.FLOAT32:
         raise UnsupportedError(f"a bfloat16 result cannot be made from {x.info}")
-
-    def combine(operation: BinaryOperation, a: OutputSlot, b: OutputSlot | int) -> OutputSlot:
-        return data.add(layers.ElementwiseBinary(operation), a, b)
-
-    bits = data.add(layers.Bitcast(DataType.INT32), x)
-    odd = combine(BinaryOperation.BITWISE_AND, combine(BinaryOperation.RIGHT_SHIFT, bits, 16), 1)
-    carried = combine(BinaryOperation.ADD, bits, combine(BinaryOperation.ADD, odd, 0x7FFF))
-    rounded = data.add(layers.Bitcast(DataType.FLOAT32), combine(BinaryOperation.BITWISE_AND, carried, -0x10000))
+    bits = x.bitcast(DataType.INT32)
+    carried = bits + (((bits >> 16) & 1) + 0x7FFF)
     # The carry would turn some NaNs into zero.
-    return data.add(layers.Select(), data.add(layers.Comparison(ComparisonOperation.EQUAL), x, x), rounded, x)
+    return (carried & -0x10000).bitcast(DataType.FLOAT32).where(x.equals(x), x)

@@ -41,10 +41,10 @@ _WIDENED: dict[str, tuple[DataType, int, Callable[[Array], Array]]] = {
 }
 
 
-class Tensor:
+class TensorRecord:
     """What is costly or may be unsupported is read on first use, so that an unused tensor is no obstacle."""
 
-    def __init__(self, table: Table, index: int, data: memoryview | None, siblings: Sequence[Tensor]) -> None:
+    def __init__(self, table: Table, index: int, data: memoryview | None, siblings: Sequence[TensorRecord]) -> None:
         self._table, self._siblings = table, siblings
         self._quantization: Table | None = table["quantization"]
         self.index = index
@@ -62,8 +62,8 @@ class Tensor:
     def __str__(self) -> str:
         return f"tensor {self.index} ({self.name!r})"
 
-    def resized(self, shape: tuple[int, ...]) -> Tensor:
-        twin = Tensor(self._table, self.index, self.data, self._siblings)
+    def resized(self, shape: tuple[int, ...]) -> TensorRecord:
+        twin = TensorRecord(self._table, self.index, self.data, self._siblings)
         twin.shape = twin.shape_signature = shape
         return twin
 

@@ -101,6 +101,19 @@ def test_a_converter_for_a_custom_operator(converters):
         tflite.converts(scale)
 
 
+def test_a_custom_converter_deals_in_slots(converters):
+    @tflite.converts("Square")
+    def square(node):
+        assert node.inputs == [node.input(0)] == [node.optional(0)]
+        assert (node.optional(1), node.custom_options, node.results) == (None, b"", [node.result])
+        doubled = node.data.add(MUL, node.input(0), np.float32(2))
+        result = node.emit(MUL, doubled, node.input(0))
+        assert {type(node.input(0)), type(doubled), type(result)} == {ann.OutputSlot}
+        return [result]
+
+    assert_close(run_reference(ann.load(bytes(unary("Square"))), X), [2 * X * X])
+
+
 def test_a_composite_runs_as_its_decomposition_or_its_own_converter(converters):
     attributes = list(flexbuffers.Dumps({"factor": 3}))
     composite = options(

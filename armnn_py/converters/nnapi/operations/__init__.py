@@ -1,14 +1,7 @@
 """The converters of NNAPI's operations, by family. Importing a family's module declares them."""
 
-from armnn_py.converters.nnapi.operations import (  # noqa: F401
-    control,
-    convolution,
-    detection,
-    elementwise,
-    hashing,
-    movement,
-    recurrent,
-    reduction,
-    regions,
-    resizing,
-)
+import importlib
+import pkgutil
+
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_family.name}")

@@ -5,19 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from armnn_py import layers
+from armnn_py.building import Argument, Tensor
+from armnn_py.converters.lite_operators import POOLINGS
 from armnn_py.converters.nnapi.codes import OperandType
-from armnn_py.converters.nnapi.node import Node, converts
+from armnn_py.converters.nnapi.node import NnapiOperation, converts
 from armnn_py.errors import FormatError
-from armnn_py.graph import OutputSlot, Source
-from armnn_py.layers import Padding, PoolingFunction
+from armnn_py.layers import Padding
 from armnn_py.layers.shapes import agree, product
 from armnn_py.layers.windows import Sliding
 
-_POOLINGS = {
-    "AVERAGE_POOL_2D": PoolingFunction.AVERAGE,
-    "MAX_POOL_2D": PoolingFunction.MAX,
-    "L2_POOL_2D": PoolingFunction.L2,
-}
 _SCHEMES = {1: Padding.SAME, 2: Padding.VALID}
 
 
@@ -29,7 +25,7 @@ class _Window:
     optionally the layout and the dilations. Width comes before height.
     """
 
-    node: Node
+    node: NnapiOperation
     first: int
     own_count: int = 0
 
@@ -55,7 +51,7 @@ class _Window:
     def nchw(self) -> bool:
         return self.node.flag(self._activation + 1)
 
-    def apply(self, layer: Sliding, *further: Source) -> OutputSlot:
+    def apply(self, layer: Sliding, *further: Argument) -> Tensor:
         """Slides the layer over input 0."""
         node, at = self.node, self.first
         if self._is_implicit:
@@ -65,8 +61,8 @@ class _Window:
             layer = replace(layer, padding=((top, bottom), (left, right)))
         stride = node.integer(self._strides + 1), node.integer(self._strides)
         dilation = node.integer(self._activation + 3, default=1), node.integer(self._activation + 2, default=1)
-        result = node.emit(replace(layer, stride=stride, dilation=dilation), node.image(0, self.nchw), *further)
-        return node.in_layout(node.activated(result, self._activation), self.nchw)
+        layer = replace(layer, stride=stride, dilation=dilation)
+        return node.emit_image(layer, self.nchw, *further, activation=self._activation)
 
     def channels(self) -> tuple[int | None, int | None]:
         """The channels of the input, and the last extent of the filter."""
@@ -75,50 +71,50 @@ class _Window:
 
 
 @converts("CONV_2D", inputs=(7, 8, 10, 11, 13))
-def conv_2d(node: Node) -> OutputSlot:
-    return _Window(node, 3).apply(layers.Convolution2d(), *node.inputs(1, 3))
+def conv_2d(node: NnapiOperation) -> Tensor:
+    return _Window(node, 3).apply(layers.Convolution2d(), *node.optionals(1, 3))
 
 
 @converts("GROUPED_CONV_2D", inputs=(9, 12))
-def grouped_conv_2d(node: Node) -> OutputSlot:
+def grouped_conv_2d(node: NnapiOperation) -> Tensor:
     window = _Window(node, 3, own_count=1)
-    result, (channels, depth) = window.apply(layers.Convolution2d(), *node.inputs(1, 3)), window.channels()
+    result, (channels, depth) = window.apply(layers.Convolution2d(), *node.optionals(1, 3)), window.channels()
     agree(channels, product([depth, *window.own]), "the input's channels and the groups times the filter's")
     return result
 
 
 @converts("DEPTHWISE_CONV_2D", inputs=(8, 9, 11, 12, 14))
-def depthwise_conv_2d(node: Node) -> OutputSlot:
+def depthwise_conv_2d(node: NnapiOperation) -> Tensor:
     window = _Window(node, 3, own_count=1)
-    result, (channels, depth) = window.apply(layers.DepthwiseConvolution2d(), *node.inputs(1, 3)), window.channels()
+    result, (channels, depth) = window.apply(layers.DepthwiseConvolution2d(), *node.optionals(1, 3)), window.channels()
     agree(product([channels, *window.own]), depth, "the input's channels times the multiplier and the filter's")
     return result
 
 
 @converts("TRANSPOSE_CONV_2D", inputs=(9, 11))
-def transpose_conv_2d(node: Node) -> OutputSlot:
+def transpose_conv_2d(node: NnapiOperation) -> Tensor:
     if len(node.operands) == 11:
-        return _Window(node, 3).apply(layers.TransposeConvolution2d(), *node.inputs(1, 3))
+        return _Window(node, 3).apply(layers.TransposeConvolution2d(), *node.optionals(1, 3))
     window, stated = _Window(node, 4), node.input(3)
     if stated.info.shape not in ((4,), (None,), None):
         raise FormatError(f"the output shape must have 4 extents, not {stated.info}")
     order = [0, 2, 3, 1] if window.nchw else [0, 1, 2, 3]
-    shape = node.data.add(layers.Gather(), stated, order) if stated.value is None else stated.value[order]
-    return window.apply(layers.TransposeConvolution2d(), *node.inputs(1, 3), shape)
+    shape = stated.take(order) if stated.value is None else stated.value[order]
+    return window.apply(layers.TransposeConvolution2d(), *node.optionals(1, 3), shape)
 
 
-@converts(*_POOLINGS, inputs=(7, 8, 10, 11))
-def pool_2d(node: Node) -> OutputSlot:
+@converts(*POOLINGS, inputs=(7, 8, 10, 11))
+def pool_2d(node: NnapiOperation) -> Tensor:
     window = _Window(node, 1, own_count=2)
     width, height = window.own
-    return window.apply(layers.Pooling2d(_POOLINGS[node.operation.name], (height, width)))
+    return window.apply(layers.Pooling2d(POOLINGS[node.kind], (height, width)))
 
 
 @converts("FULLY_CONNECTED", inputs=4)
-def fully_connected(node: Node) -> OutputSlot:
-    return node.activated(node.emit(layers.FullyConnected(), *node.inputs(0, 3)), 3)
+def fully_connected(node: NnapiOperation) -> Tensor:
+    return node.activated(node.emit(layers.FullyConnected(), *node.optionals(0, 3)), 3)
 
 
 @converts("BATCH_MATMUL", inputs=(2, 3, 4))
-def batch_matmul(node: Node) -> OutputSlot:
+def batch_matmul(node: NnapiOperation) -> Tensor:
     return node.emit(layers.BatchMatMul(node.flag(2), node.flag(3)), node.input(0), node.input(1))

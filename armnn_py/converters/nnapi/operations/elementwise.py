@@ -3,77 +3,39 @@
 from __future__ import annotations
 
 from armnn_py import layers
-from armnn_py.converters.nnapi.node import Node, converts
-from armnn_py.graph import DataType, Descriptor, OutputSlot
-from armnn_py.layers import (
-    Activation,
-    ActivationFunction,
-    BinaryOperation,
-    Comparison,
-    ComparisonOperation,
-    ElementwiseBinary,
-    ElementwiseUnary,
-    UnaryOperation,
-)
+from armnn_py.building import Tensor
+from armnn_py.converters.lite_operators import LAYERS
+from armnn_py.converters.nnapi.node import NnapiOperation, converts
+from armnn_py.graph import DataType
+from armnn_py.layers import Activation, ActivationFunction
 
-_UNARY: dict[str, Descriptor] = {
-    **{
-        name: ElementwiseUnary(UnaryOperation[name])
-        for name in ("ABS", "EXP", "FLOOR", "LOG", "LOGICAL_NOT", "NEG", "RSQRT", "SIN", "SQRT")
-    },
-    "RELU": Activation(),
-    "RELU1": Activation.clamping(-1.0, 1.0),
-    "RELU6": Activation.clamping(0.0, 6.0),
-    "LOGISTIC": Activation(ActivationFunction.SIGMOID),
-    "TANH": Activation(ActivationFunction.TANH),
-    "HARD_SWISH": Activation(ActivationFunction.HARD_SWISH),
-    "QUANTIZE": layers.Quantize(),
-    "DEQUANTIZE": layers.Dequantize(),
-}
-_BINARY: dict[str, Descriptor] = {
-    **{
-        name: ElementwiseBinary(BinaryOperation[name])
-        for name in ("LOGICAL_AND", "LOGICAL_OR", "MAXIMUM", "MINIMUM", "PRELU")
-    },
-    "POW": ElementwiseBinary(BinaryOperation.POWER),
-    **{name: Comparison(ComparisonOperation[name]) for name in ("EQUAL", "NOT_EQUAL", "GREATER", "LESS")},
-    "GREATER_EQUAL": Comparison(ComparisonOperation.GREATER_OR_EQUAL),
-    "LESS_EQUAL": Comparison(ComparisonOperation.LESS_OR_EQUAL),
-}
+_UNARY = "ABS DEQUANTIZE EXP FLOOR LOG LOGICAL_NOT NEG QUANTIZE RSQRT SIN SQRT"
+_ACTIVATIONS = "HARD_SWISH LOGISTIC RELU RELU1 RELU6 TANH"
+_BINARY = "EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM NOT_EQUAL POW PRELU"
 
 
-@converts(*_UNARY, inputs=1)
-def unary(node: Node) -> OutputSlot:
-    return node.emit(_UNARY[node.operation.name])
-
-
-@converts(*_BINARY, inputs=2)
-def binary(node: Node) -> OutputSlot:
-    return node.emit(_BINARY[node.operation.name])
+@converts(*_UNARY.split(), *_ACTIVATIONS.split(), inputs=1)
+@converts(*_BINARY.split(), inputs=2)
+@converts("SELECT", inputs=3)
+def one_layer(node: NnapiOperation) -> Tensor:
+    return node.emit(LAYERS[node.kind])
 
 
 @converts("ADD", "SUB", "MUL", "DIV", inputs=3)
-def arithmetic(node: Node) -> OutputSlot:
-    operation = BinaryOperation[node.operation.name]
-    if operation is BinaryOperation.DIV and node.result.dtype is DataType.INT32:
-        operation = BinaryOperation.FLOOR_DIV
-    return node.activated(node.emit(ElementwiseBinary(operation), *node.inputs(0, 2)), 2)
+def arithmetic(node: NnapiOperation) -> Tensor:
+    floors = node.kind == "DIV" and node.result.dtype is DataType.INT32
+    return node.activated(node.emit(LAYERS["FLOOR_DIV" if floors else node.kind], *node.inputs(2)), 2)
 
 
 @converts("ELU", inputs=2)
-def elu(node: Node) -> OutputSlot:
+def elu(node: NnapiOperation) -> Tensor:
     return node.emit(Activation(ActivationFunction.ELU, node.number(1)), node.input(0))
 
 
-@converts("SELECT", inputs=3)
-def select(node: Node) -> OutputSlot:
-    return node.emit(layers.Select())
-
-
 @converts("CAST", inputs=1)
-def cast(node: Node) -> OutputSlot:
+def cast(node: NnapiOperation) -> Tensor:
     """Unlike C's conversion, it saturates on the way to uint8."""
-    x = node.input(0)
+    x = node.input()
     if node.result.dtype is DataType.UINT8 and x.info.quantization is None:
-        x = node.build.clip(x, *DataType.UINT8.limits)
+        x = x.clip(*DataType.UINT8.limits)
     return node.emit(layers.Cast(node.result.dtype), x)

@@ -3,25 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
-from armnn_py import layers
+from armnn_py.building import Tensor
 from armnn_py.converters.onnx.model import data_type
-from armnn_py.converters.onnx.node import Node, converts
-from armnn_py.converters.onnx.values import Value
+from armnn_py.converters.onnx.node import OnnxNode, converts
 from armnn_py.graph import DataType
-from armnn_py.layers import Activation, ActivationFunction, BinaryOperation, ComparisonOperation, UnaryOperation
+from armnn_py.layers import Activation, ActivationFunction, BinaryOperation, ComparisonOperation
 from armnn_py.layers.shapes import require
-
-_SAME_NAME = "Abs Neg Sign Sqrt Exp Log Erf Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Floor Ceil Round"
-_UNARY = {
-    **{name: UnaryOperation[name.upper()] for name in _SAME_NAME.split()},
-    "Not": UnaryOperation.LOGICAL_NOT,
-    "BitwiseNot": UnaryOperation.BITWISE_NOT,
-}
 
 _BINARY = {
     "Add": BinaryOperation.ADD,
@@ -39,75 +30,34 @@ _BINARY = {
     "BitwiseXor": BinaryOperation.BITWISE_XOR,
 }
 
-_COMPARISONS = {
-    "Equal": ComparisonOperation.EQUAL,
-    "Xor": ComparisonOperation.NOT_EQUAL,
-    "Greater": ComparisonOperation.GREATER,
-    "GreaterOrEqual": ComparisonOperation.GREATER_OR_EQUAL,
-    "Less": ComparisonOperation.LESS,
-    "LessOrEqual": ComparisonOperation.LESS_OR_EQUAL,
-}
-
-_ACTIVATIONS = {
-    "Relu": ActivationFunction.RELU,
-    "LeakyRelu": ActivationFunction.LEAKY_RELU,
-    "Elu": ActivationFunction.ELU,
-    "Sigmoid": ActivationFunction.SIGMOID,
-    "Tanh": ActivationFunction.TANH,
-    "Softplus": ActivationFunction.SOFT_RELU,
-    "HardSwish": ActivationFunction.HARD_SWISH,
-}
-
-
-@converts(*_UNARY)
-def unary(node: Node) -> Value:
-    return node.input().unary(_UNARY[node.operator])
-
 
 @converts(*_BINARY)
-def binary(node: Node) -> Value:
-    return reduce(lambda a, b: a.binary(_BINARY[node.operator], b), node.inputs)
-
-
-@converts(*_COMPARISONS)
-def comparison(node: Node) -> Value:
-    return node.input(0).compare(_COMPARISONS[node.operator], node.input(1))
+def binary(node: OnnxNode) -> Tensor:
+    return reduce(lambda a, b: a.binary(_BINARY[node.kind], b), node.inputs())
 
 
 @converts("Mean")
-def mean(node: Node) -> Value:
-    return reduce(Value.__add__, node.inputs) / len(node.inputs)
-
-
-@converts("Mod")
-def mod(node: Node) -> Value:
-    operation = node.choose("fmod", {0: BinaryOperation.FLOOR_MOD, 1: BinaryOperation.MOD})
-    return node.input(0).binary(operation, node.input(1))
-
-
-@converts("BitShift")
-def bit_shift(node: Node) -> Value:
-    operation = node.choose("direction", {"LEFT": BinaryOperation.LEFT_SHIFT, "RIGHT": BinaryOperation.RIGHT_SHIFT})
-    return node.input(0).binary(operation, node.input(1))
+def mean(node: OnnxNode) -> Tensor:
+    return reduce(Tensor.__add__, node.inputs()) / len(node.inputs())
 
 
 @converts("Pow")
-def power(node: Node) -> Value:
-    base, exponent = node.inputs
+def power(node: OnnxNode) -> Tensor:
+    base, exponent = node.inputs()
     if base.dtype.is_float:
         return base ** exponent.cast(base.dtype)
-    if exponent.dtype.is_integer and exponent.constant is not None and (exponent.constant >= 0).all():
+    if exponent.dtype.is_integer and exponent.value is not None and (exponent.value >= 0).all():
         return base ** exponent.cast(base.dtype)
     return (base.cast(DataType.FLOAT64) ** exponent.cast(DataType.FLOAT64)).cast(base.dtype)
 
 
 @converts("Reciprocal")
-def reciprocal(node: Node) -> Value:
+def reciprocal(node: OnnxNode) -> Tensor:
     return 1 / node.input()
 
 
 @converts("Log1p")
-def log1p(node: Node) -> Value:
+def log1p(node: OnnxNode) -> Tensor:
     # The quotient makes up for what rounding 1 + x lost.
     x = node.input().widened()
     rounded = x + 1
@@ -116,19 +66,19 @@ def log1p(node: Node) -> Value:
 
 
 @converts("Expm1")
-def expm1(node: Node) -> Value:
+def expm1(node: OnnxNode) -> Tensor:
     # Unlike exp(x) - 1, this product does not cancel near zero.
     x = node.input().widened()
-    return ((x / 2).apply(Activation(ActivationFunction.TANH)) * (x.exp() + 1)).narrowed(node.input().dtype)
+    return ((x / 2).tanh() * (x.exp() + 1)).narrowed(node.input().dtype)
 
 
 @converts("IsNaN")
-def is_nan(node: Node) -> Value:
+def is_nan(node: OnnxNode) -> Tensor:
     return node.input().compare(ComparisonOperation.NOT_EQUAL, node.input())
 
 
 @converts("IsInf")
-def is_inf(node: Node) -> Value:
+def is_inf(node: OnnxNode) -> Tensor:
     x = node.input()
     # Nothing equals NaN.
     positive = math.inf if node["detect_positive"] else math.nan
@@ -136,63 +86,47 @@ def is_inf(node: Node) -> Value:
     return x.equals(positive) | x.equals(negative)
 
 
-@converts("Where")
-def where(node: Node) -> Value:
-    return node.builder.add(layers.Select(), *node.inputs)
-
-
 @converts("Cast")
-def cast(node: Node) -> Value:
-    return replace(node.input(), narrow_type=None).cast(data_type(node["to"]))
+def cast(node: OnnxNode) -> Tensor:
+    """The result is an ordinary tensor even where the input is a narrow constant."""
+    return node.builder.tensor(node.input().slot).cast(data_type(node["to"]))
 
 
 @converts("CastLike")
-def cast_like(node: Node) -> Value:
+def cast_like(node: OnnxNode) -> Tensor:
     return node.input(0).cast(node.input(1).dtype)
 
 
 @converts("BitCast")
-def bit_cast(node: Node) -> Value:
+def bit_cast(node: OnnxNode) -> Tensor:
     x, dtype = node.input(), data_type(node["to"])
     require(dtype.numpy.itemsize == x.dtype.numpy.itemsize, f"{x.dtype.value} and {dtype.value} differ in width")
-    return x.apply(layers.Bitcast(dtype))
-
-
-@converts(*_ACTIVATIONS)
-def activation(node: Node) -> Value:
-    return node.input().apply(Activation(_ACTIVATIONS[node.operator], a=node.get("alpha", 1.0)))
-
-
-@converts("Gelu")
-def gelu(node: Node) -> Value:
-    function = node.choose("approximate", {"none": ActivationFunction.GELU, "tanh": ActivationFunction.GELU_TANH})
-    return node.input().apply(Activation(function))
+    return x.bitcast(dtype)
 
 
 @converts("HardSigmoid")
-def hard_sigmoid(node: Node) -> Value:
-    line = node.input().apply(Activation(ActivationFunction.LINEAR, node["alpha"], node["beta"]))
-    return line.apply(Activation.clamping(0, 1))
+def hard_sigmoid(node: OnnxNode) -> Tensor:
+    return node.input().linear(node["alpha"], node["beta"]).clamp(0, 1)
 
 
 @converts("Selu")
-def selu(node: Node) -> Value:
+def selu(node: OnnxNode) -> Tensor:
     return node.input().apply(Activation(ActivationFunction.ELU, node["alpha"])) * float(node["gamma"])
 
 
 @converts("Clip")
-def clip(node: Node) -> Value:
+def clip(node: OnnxNode) -> Tensor:
     x, low, high = node.input(), node.parameter("min", 1), node.parameter("max", 2)
-    least = np.array(-math.inf) if low is None else low.constant
-    greatest = np.array(math.inf) if high is None else high.constant
+    least = np.array(-math.inf) if low is None else low.value
+    greatest = np.array(math.inf) if high is None else high.value
     if x.dtype.is_float and least is not None and greatest is not None and least.size == greatest.size == 1:
-        return x.apply(Activation.clamping(least.item(), greatest.item()))
+        return x.clamp(least.item(), greatest.item())
     x = x if low is None else x.maximum(low.reshape())
     return x if high is None else x.minimum(high.reshape())
 
 
 @converts("Dropout")
-def dropout(node: Node) -> list[Value]:
+def dropout(node: OnnxNode) -> list[Tensor]:
     x = node.input()
     is_training = node.optional(2) is not None and node.constant(2, "training_mode").any()
     if is_training and (node.optional(1) is None or node.constant(1, "a ratio").any()):

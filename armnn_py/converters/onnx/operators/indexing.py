@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from armnn_py import layers
-from armnn_py.converters.onnx.node import Node, converts
-from armnn_py.converters.onnx.values import Value
+from armnn_py.building import Tensor, indexing
+from armnn_py.converters.onnx.node import OnnxNode, converts
 from armnn_py.graph import DataType
 from armnn_py.layers import ScatterFunction
 from armnn_py.layers.shapes import require
@@ -19,40 +19,25 @@ _REDUCTIONS = {
 }
 
 
-def _places(x: Value, axis: int) -> Value:
-    """Each element's own coordinate on that axis, in a shape that broadcasts against x."""
-    return x.builder.arange(x.extent(axis)).along(x.axis(axis), x.rank)
-
-
-def _coordinates(indices: Value, axis: int) -> Value:
+def _coordinates(indices: Tensor, axis: int) -> Tensor:
     """For each index, the row of its own coordinates, with the one on `axis` replaced by the index."""
     axis = indices.axis(axis)
     columns = [
-        indices.cast(DataType.INT64) if each == axis else _places(indices, each).broadcast_to(indices.shape)
+        indices.cast(DataType.INT64) if each == axis else indexing.places(indices, each).broadcast_to(indices.shape)
         for each in range(indices.rank)
     ]
-    return indices.builder.add(layers.Stack(-1), *columns)
-
-
-@converts("Gather")
-def gather(node: Node) -> Value:
-    return node.input(0).take(node.input(1), node["axis"])
-
-
-@converts("GatherND")
-def gather_nd(node: Node) -> Value:
-    return node.builder.add(layers.GatherNd(node.get("batch_dims", 0)), *node.inputs)
+    return indices.builder.stack(columns, -1)
 
 
 @converts("GatherElements")
-def gather_elements(node: Node) -> Value:
+def gather_elements(node: OnnxNode) -> Tensor:
     return node.input(0).apply(layers.GatherNd(), _coordinates(node.input(1), node["axis"]))
 
 
 @converts("ScatterND", "ScatterElements", "Scatter")
-def scatter(node: Node) -> Value:
-    x, indices, updates = node.inputs
-    rows = indices if node.operator == "ScatterND" else _coordinates(indices, node["axis"])
+def scatter(node: OnnxNode) -> Tensor:
+    x, indices, updates = node.inputs()
+    rows = indices if node.kind == "ScatterND" else _coordinates(indices, node["axis"])
     layer = layers.ScatterNd(node.choose("reduction", _REDUCTIONS, "none"))
     if node.get("reduction") != "mean":
         return x.apply(layer, rows, updates)
@@ -63,7 +48,7 @@ def scatter(node: Node) -> Value:
 
 
 @converts("TensorScatter")
-def tensor_scatter(node: Node) -> Value:
+def tensor_scatter(node: OnnxNode) -> Tensor:
     cache, update, offsets = node.input(0), node.input(1), node.optional(2)
     axis = cache.axis(node["axis"])
     positions = node.builder.arange(update.extent(axis))
@@ -75,44 +60,40 @@ def tensor_scatter(node: Node) -> Value:
 
 
 @converts("OneHot")
-def one_hot(node: Node) -> Value:
-    indices = node.input(0).cast(DataType.INT64).unsqueeze(node["axis"])
+def one_hot(node: OnnxNode) -> Tensor:
+    indices = node.input(0).cast(DataType.INT64)
     depth, values = node.input(1).cast(DataType.INT64).reshape(), node.input(2)
     if node.version >= 11:
         indices = indices.unless(indices < 0, indices + depth)
-    classes = node.builder.arange(depth).along(indices.axis(node["axis"]), indices.rank)
-    return values.take(1).where(classes.equals(indices), values.take(0))
+    return indexing.one_hot(indices, depth, node["axis"]).select(values.take(1), values.take(0))
 
 
 @converts("ReverseSequence")
-def reverse_sequence(node: Node) -> Value:
-    x, batch_axis = node.input(), node["batch_axis"]
-    require({batch_axis, node["time_axis"]} == {0, 1}, "the batch and time axes must be the first two")
-    x, lengths = x.moveaxis(batch_axis, 0), node.input(1).unsqueeze(1)
-    times = node.builder.arange(x.extent(1))
-    mirrored = (lengths - 1 - times).where(times < lengths, times)
-    return x.apply(layers.Gather(axis=1, batch_dims=1), mirrored).moveaxis(0, batch_axis)
+def reverse_sequence(node: OnnxNode) -> Tensor:
+    axes = node["batch_axis"], node["time_axis"]
+    require(set(axes) == {0, 1}, "the batch and time axes must be the first two")
+    return indexing.reversed_sequences(node.input(0), node.input(1), *axes)
 
 
 @converts("NonZero")
-def non_zero(node: Node) -> Value:
+def non_zero(node: OnnxNode) -> Tensor:
     return node.input().apply(layers.NonZero(DataType.INT64)).transpose(1, 0)
 
 
 @converts("Compress")
-def compress(node: Node) -> Value:
+def compress(node: OnnxNode) -> Tensor:
     x = node.input() if "axis" in node.attributes else node.input().reshape(-1)
     return x.take(node.input(1).apply(layers.NonZero()).squeeze(1), node.get("axis", 0))
 
 
 @converts("Unique")
-def unique(node: Node) -> list[Value]:
+def unique(node: OnnxNode) -> list[Tensor]:
     x = node.input() if "axis" in node.attributes else node.input().reshape(-1)
     return node.builder.layer(layers.Unique(node.get("axis", 0), bool(node["sorted"]), DataType.INT64), x)
 
 
 @converts("NonMaxSuppression")
-def non_max_suppression(node: Node) -> Value:
+def non_max_suppression(node: OnnxNode) -> Tensor:
     boxes, constant = node.input(0), node.builder.constant
     if node["center_point_box"]:
         centres, halves = boxes[:, :, :2], boxes[:, :, 2:] / 2

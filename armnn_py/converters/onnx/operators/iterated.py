@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from armnn_py import layers
+from armnn_py.building import Tensor
 from armnn_py.converters.onnx.children import Child, loop
-from armnn_py.converters.onnx.node import Node, converts
-from armnn_py.converters.onnx.values import Value
+from armnn_py.converters.onnx.node import OnnxNode, converts
 from armnn_py.graph import DataType
 
 
 @converts("CumProd")
-def cumulative_product(node: Node) -> Value:
+def cumulative_product(node: OnnxNode) -> Tensor:
     axis = int(node.constant(1, "an axis").reshape(-1)[0])
     x = node.input().moveaxis(axis, 0)
     x = x.reversed(0) if node["reverse"] else x
 
-    def step(body: Child, index: Value, state: list[Value]) -> tuple[list[Value], list[Value]]:
+    def step(body: Child, index: Tensor, state: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         product = state[0] * body.read(x).take(index)
         return [product], [state[0] if node["exclusive"] else product]
 
@@ -25,12 +25,12 @@ def cumulative_product(node: Node) -> Value:
 
 
 @converts("Det")
-def determinant(node: Node) -> Value:
+def determinant(node: OnnxNode) -> Tensor:
     """Gaussian elimination, with the largest remaining element of each column as its pivot."""
     x = node.input().cast(DataType.FLOAT64)
     matrices = x.reshape(x.shape[:-2].product(), x.extent(-2), x.extent(-1))
 
-    def step(body: Child, index: Value, state: list[Value]) -> tuple[list[Value], list[Value]]:
+    def step(body: Child, index: Tensor, state: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         rest, product = state
         rows = body.builder.arange(rest.extent(1))
         best = abs(rest.take(index, 2)).where(rows >= index, -1).apply(layers.ArgMinMax(dtype=DataType.INT64), 1)

@@ -7,15 +7,15 @@ from collections import Counter
 from collections.abc import Sequence
 
 from armnn_py import layers
-from armnn_py.converters.onnx.node import Node, converts
-from armnn_py.converters.onnx.values import Value
+from armnn_py.building import Tensor
+from armnn_py.converters.onnx.node import OnnxNode, converts
 from armnn_py.graph import TensorInfo
 from armnn_py.layers.shapes import require
 
 
-def matrix_product(a: Value, b: Value, output: TensorInfo | None = None) -> Value:
+def matrix_product(a: Tensor, b: Tensor, output: TensorInfo | None = None) -> Tensor:
     """NumPy's matmul."""
-    if b.info.rank == 2 and b.constant is not None and b.constant.size:
+    if b.info.rank == 2 and b.value is not None and b.value.size:
         return a.apply(layers.FullyConnected(keep_dims=True), b.transpose(1, 0), output=output)
     a_is_vector, b_is_vector = a.info.rank == 1, b.info.rank == 1
     a, b = a.unsqueeze(0) if a_is_vector else a, b.unsqueeze(1) if b_is_vector else b
@@ -25,12 +25,12 @@ def matrix_product(a: Value, b: Value, output: TensorInfo | None = None) -> Valu
 
 
 @converts("MatMul")
-def mat_mul(node: Node) -> Value:
+def mat_mul(node: OnnxNode) -> Tensor:
     return matrix_product(node.input(0), node.input(1))
 
 
 @converts("Gemm")
-def gemm(node: Node) -> Value:
+def gemm(node: OnnxNode) -> Tensor:
     a, b, c, alpha, beta = node.input(0), node.input(1), node.optional(2), node["alpha"], node["beta"]
     if node["transA"] and a.rank > 1:
         a = a.moveaxis(-1, -2)
@@ -39,7 +39,7 @@ def gemm(node: Node) -> Value:
     if c is not None and (alpha, beta) == (1, 1) and c.info.is_static and c.info.shape == (weights.extents[0],):
         return a.apply(layer, weights, c)
 
-    def scaled(term: Value, factor: float) -> Value:
+    def scaled(term: Tensor, factor: float) -> Tensor:
         return term if factor == 1 else (term.widened() * factor).narrowed(term.dtype)
 
     product = scaled(a.apply(layer, weights), alpha)
@@ -49,7 +49,7 @@ def gemm(node: Node) -> Value:
 class _Term:
     """A tensor with a label for each axis."""
 
-    def __init__(self, value: Value, labels: Sequence[str]) -> None:
+    def __init__(self, value: Tensor, labels: Sequence[str]) -> None:
         self.value, self.labels = value, list(labels)
 
     def summed_to(self, needed: Sequence[str]) -> _Term:
@@ -64,13 +64,13 @@ class _Term:
         kept = [label for axis, label in enumerate(labels) if axis not in dropped]
         return _Term(value.sum(dropped) if dropped else value, kept)
 
-    def arranged(self, labels: Sequence[str]) -> Value:
+    def arranged(self, labels: Sequence[str]) -> Tensor:
         return self.value.transpose(*map(self.labels.index, labels))
 
-    def extents(self, labels: Sequence[str]) -> Value:
+    def extents(self, labels: Sequence[str]) -> Tensor:
         return self.value.shape.take([self.labels.index(label) for label in labels])
 
-    def matrices(self, batch: Sequence[str], rows: Sequence[str], columns: Sequence[str]) -> Value:
+    def matrices(self, batch: Sequence[str], rows: Sequence[str], columns: Sequence[str]) -> Tensor:
         value = self.arranged([*batch, *rows, *columns])
         if len(rows) == len(columns) == 1:
             return value
@@ -84,18 +84,18 @@ class _Term:
             [label for label in shared if label not in needed],
         )
         rows, columns = ([label for label in term.labels if label not in shared] for term in (a, b))
-        product = a.matrices(batch, rows, inner).apply(layers.BatchMatMul(), b.matrices(batch, inner, columns))
+        product = a.matrices(batch, rows, inner) @ b.matrices(batch, inner, columns)
         if not len(rows) == len(columns) == 1:
             product = product.reshape(product.shape[: len(batch)], a.extents(rows), b.extents(columns))
         return _Term(product, batch + rows + columns)
 
 
 @converts("Einsum")
-def einsum(node: Node) -> Value:
+def einsum(node: OnnxNode) -> Tensor:
     equation = node["equation"].replace(" ", "")
     left, arrow, right = equation.partition("->")
     misfit = f"the equation {equation!r} does not fit the inputs"
-    require(left.count(",") + 1 == len(node.inputs), misfit)
+    require(left.count(",") + 1 == len(node.inputs()), misfit)
 
     def labels(term: str, unnamed: int) -> list[str]:
         """The axes of an ellipsis are numbered from the end, as they broadcast."""
@@ -103,7 +103,7 @@ def einsum(node: Node) -> Value:
         before, ellipsis, after = term.partition("...")
         return [*before, *map(str, range(-unnamed if ellipsis else 0, 0)), *after]
 
-    spelled = list(zip(node.inputs, left.split(","), strict=True))
+    spelled = list(zip(node.inputs(), left.split(","), strict=True))
     unnamed = [value.rank - len(term.replace("...", "")) for value, term in spelled]
     terms = [_Term(value, labels(term, count)) for (value, term), count in zip(spelled, unnamed, strict=True)]
     require(all(len(term.labels) == term.value.rank for term in terms), misfit)

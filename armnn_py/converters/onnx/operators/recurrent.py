@@ -7,21 +7,19 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from armnn_py import layers
+from armnn_py.building import Tensor
 from armnn_py.converters.onnx.children import Child, loop
-from armnn_py.converters.onnx.node import Node, converts
-from armnn_py.converters.onnx.values import Value
+from armnn_py.converters.onnx.node import OnnxNode, converts
 from armnn_py.graph import DataType
 from armnn_py.layers import Activation, ActivationFunction
 from armnn_py.layers.shapes import require
 
-_TANH = Activation(ActivationFunction.TANH)
-
-Nonlinearity: TypeAlias = Activation | Callable[[Value], Value]
+Nonlinearity: TypeAlias = Activation | Callable[[Tensor], Tensor]
 
 # For each activation: the defaults of the alpha and the beta that it consumes, and the function for those.
 _ACTIVATIONS: dict[str, tuple[tuple[float, ...], Callable[..., Nonlinearity]]] = {
     "relu": ((), Activation),
-    "tanh": ((), lambda: _TANH),
+    "tanh": ((), lambda: Activation(ActivationFunction.TANH)),
     "sigmoid": ((), lambda: Activation(ActivationFunction.SIGMOID)),
     "softplus": ((), lambda: Activation(ActivationFunction.SOFT_RELU)),
     "softsign": ((), lambda: lambda x: x / (abs(x) + 1)),
@@ -29,7 +27,7 @@ _ACTIVATIONS: dict[str, tuple[tuple[float, ...], Callable[..., Nonlinearity]]] =
     "elu": ((1.0,), lambda a: Activation(ActivationFunction.ELU, a)),
     "thresholdedrelu": ((1.0,), lambda a: lambda x: x.where(x >= a, 0)),
     "affine": ((1.0, 0.0), lambda a, b: Activation(ActivationFunction.LINEAR, a, b)),
-    "scaledtanh": ((1.0, 1.0), lambda a, b: lambda x: (x * b).apply(_TANH) * a),
+    "scaledtanh": ((1.0, 1.0), lambda a, b: lambda x: (x * b).tanh() * a),
     "hardsigmoid": ((0.2, 0.5), lambda a, b: lambda x: (x * a + b).clip(0, 1)),
 }
 
@@ -38,21 +36,21 @@ _ACTIVATIONS: dict[str, tuple[tuple[float, ...], Callable[..., Nonlinearity]]] =
 class _Direction:
     """The operands of one direction, time first. Weights and biases hold one gate after another."""
 
-    node: Node
+    node: OnnxNode
     reverse: bool
     activations: Sequence[Nonlinearity]
-    x: Value
-    weights: Value
-    recurrent_weights: Value
-    bias: Value
-    recurrent_bias: Value
-    lengths: Value | None
-    state: list[Value]
-    peepholes: Value | None
+    x: Tensor
+    weights: Tensor
+    recurrent_weights: Tensor
+    bias: Tensor
+    recurrent_bias: Tensor
+    lengths: Tensor | None
+    state: list[Tensor]
+    peepholes: Tensor | None
 
-    def activated(self, index: int, x: Value, clips: bool = True) -> Value:
+    def activated(self, index: int, x: Tensor, clips: bool = True) -> Tensor:
         if clips and (clip := self.node.get("clip")):
-            x = x.apply(Activation.clamping(-clip, clip))
+            x = x.clamp(-clip, clip)
         function = self.activations[index]
         return x.apply(function) if isinstance(function, Activation) else function(x)
 
@@ -65,19 +63,15 @@ class _Direction:
         return {"time_major": True, "reverse": self.reverse, "gate_clip": self.node.get("clip", 0.0)}
 
 
-def _gates(x: Value, count: int, axis: int = 0) -> list[Value]:
-    return x.builder.layer(layers.Split(count), x, axis)
-
-
-def _linear(x: Value, weights: Value, bias: Value) -> Value:
+def _linear(x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
     return x.apply(layers.FullyConnected(keep_dims=True), weights, bias)
 
 
-def _looped(direction: _Direction, cell: Callable[[_Direction, Value], list[Value]]) -> list[Value]:
+def _looped(direction: _Direction, cell: Callable[[_Direction, Tensor], list[Tensor]]) -> list[Tensor]:
     """Steps `cell`, which gives the next state for the weighted input of one step."""
     weighted = _linear(direction.x, direction.weights, direction.bias)
 
-    def step(body: Child, index: Value, state: list[Value]) -> tuple[list[Value], list[Value]]:
+    def step(body: Child, index: Tensor, state: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         sequence, read = body.read(weighted), body.read
         time = sequence.extent(0) - 1 - index if direction.reverse else index
         inner = replace(
@@ -100,8 +94,8 @@ def _looped(direction: _Direction, cell: Callable[[_Direction, Value], list[Valu
     return [outputs.reversed(0) if direction.reverse else outputs, *last]
 
 
-def _rnn(direction: _Direction) -> list[Value]:
-    def cell(d: _Direction, weighted: Value) -> list[Value]:
+def _rnn(direction: _Direction) -> list[Tensor]:
+    def cell(d: _Direction, weighted: Tensor) -> list[Tensor]:
         return [d.activated(0, weighted + _linear(d.state[0], d.recurrent_weights, d.recurrent_bias))]
 
     d = direction
@@ -111,10 +105,10 @@ def _rnn(direction: _Direction) -> list[Value]:
     return d.x.builder.layer(layer, d.x, d.weights, d.recurrent_weights, d.bias + d.recurrent_bias, *d.state, d.lengths)
 
 
-def _gru(direction: _Direction) -> list[Value]:
-    def cell(d: _Direction, weighted: Value) -> list[Value]:
-        (state,), inputs = d.state, _gates(weighted, 3, -1)
-        for_update, for_reset, for_new = zip(_gates(d.recurrent_weights, 3), _gates(d.recurrent_bias, 3), strict=True)
+def _gru(direction: _Direction) -> list[Tensor]:
+    def cell(d: _Direction, weighted: Tensor) -> list[Tensor]:
+        (state,), inputs = d.state, weighted.split(3, -1)
+        for_update, for_reset, for_new = zip(d.recurrent_weights.split(3), d.recurrent_bias.split(3), strict=True)
         update = d.activated(0, inputs[0] + _linear(state, *for_update))
         reset = d.activated(0, inputs[1] + _linear(state, *for_reset))
         remembered = (
@@ -125,22 +119,22 @@ def _gru(direction: _Direction) -> list[Value]:
     return _looped(direction, cell)
 
 
-def _lstm(direction: _Direction) -> list[Value]:
+def _lstm(direction: _Direction) -> list[Tensor]:
     """ONNX orders the gates input, output, forget, cell."""
 
-    def cell(d: _Direction, weighted: Value) -> list[Value]:
+    def cell(d: _Direction, weighted: Tensor) -> list[Tensor]:
         output, memory = d.state
-        sums = _gates(weighted + _linear(output, d.recurrent_weights, d.recurrent_bias), 4, -1)
+        sums = (weighted + _linear(output, d.recurrent_weights, d.recurrent_bias)).split(4, -1)
 
-        def gate(index: int, seen: Value) -> Value:
-            return d.activated(0, sums[index] + _gates(d.peepholes, 3)[index] * seen if d.peepholes else sums[index])
+        def gate(index: int, seen: Tensor) -> Tensor:
+            return d.activated(0, sums[index] + d.peepholes.split(3)[index] * seen if d.peepholes else sums[index])
 
         admit = gate(0, memory)
         memory = (1 - admit if d.node["input_forget"] else gate(2, memory)) * memory + admit * d.activated(1, sums[3])
         return [gate(1, memory) * d.activated(2, memory, clips=False), memory]
 
-    def reordered(stacked: Value) -> list[Value]:
-        admit, output, forget, candidate = _gates(stacked, 4)
+    def reordered(stacked: Tensor) -> list[Tensor]:
+        admit, output, forget, candidate = stacked.split(4)
         return [admit, forget, candidate, output]
 
     d = direction
@@ -149,7 +143,7 @@ def _lstm(direction: _Direction) -> list[Value]:
     roles: dict[str, Any] = dict(
         zip(("gate_activation", "cell_activation", "output_activation"), d.activations, strict=True)
     )
-    peepholes = [d.peepholes and _gates(d.peepholes, 3)[index] for index in (0, 2, 1)]
+    peepholes = [d.peepholes and d.peepholes.split(3)[index] for index in (0, 2, 1)]
     operands = [
         *reordered(d.weights),
         *reordered(d.recurrent_weights),
@@ -168,7 +162,7 @@ _CELLS = {
 }
 
 
-def _nonlinearities(node: Node, names: Sequence[str]) -> list[Nonlinearity]:
+def _nonlinearities(node: OnnxNode, names: Sequence[str]) -> list[Nonlinearity]:
     parameters, result = [iter(node.get(f"activation_{name}", ())) for name in ("alpha", "beta")], []
     for name in names:
         if name.lower() not in _ACTIVATIONS:
@@ -179,8 +173,8 @@ def _nonlinearities(node: Node, names: Sequence[str]) -> list[Nonlinearity]:
 
 
 @converts(*_CELLS)
-def recurrent(node: Node) -> list[Value]:
-    convert, defaults, state_count = _CELLS[node.operator]
+def recurrent(node: OnnxNode) -> list[Tensor]:
+    convert, defaults, state_count = _CELLS[node.kind]
     reversals = node.choose("direction", {"forward": [False], "reverse": [True], "bidirectional": [False, True]})
     functions, each = _nonlinearities(node, node.get("activations", defaults * 2)), len(defaults)
     require(len(functions) >= each * len(reversals), f"{len(functions)} activations are too few")
@@ -190,7 +184,7 @@ def recurrent(node: Node) -> list[Value]:
     blank = node.builder.full(node.builder.vector(x.extent(1), recurrent_weights.extent(2)), 0, x.dtype)
     states, peepholes, directions = [node.optional(5 + at) for at in range(state_count)], node.optional(7), []
     for index, reverse in enumerate(reversals):
-        bias, recurrent_bias = _gates(biases.take(index), 2)
+        bias, recurrent_bias = biases.take(index).split(2)
         direction = _Direction(
             node,
             reverse,
@@ -206,8 +200,5 @@ def recurrent(node: Node) -> list[Value]:
         )
         directions.append(convert(direction))
     outputs, *last = zip(*directions, strict=True)
-    y = node.builder.add(layers.Stack(1), *outputs)
-    return [
-        y if batch_axis else y.moveaxis(2, 0),
-        *(node.builder.add(layers.Stack(1 - batch_axis), *at) for at in last),
-    ]
+    y = node.builder.stack(outputs, 1)
+    return [y if batch_axis else y.moveaxis(2, 0), *(node.builder.stack(state, 1 - batch_axis) for state in last)]

@@ -6,21 +6,21 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from armnn_py import layers
+from armnn_py.building import Argument, Tensor, formulas, indexing
 from armnn_py.converters.onnx.model import data_type
-from armnn_py.converters.onnx.node import Node, converts
+from armnn_py.converters.onnx.node import OnnxNode, converts
 from armnn_py.converters.onnx.operators.shapes import flattened
-from armnn_py.converters.onnx.values import Operand, Value
 from armnn_py.graph import DataType
-from armnn_py.layers import ReduceOperation, UnaryOperation
+from armnn_py.layers import ReduceOperation
 from armnn_py.layers.shapes import require
 
 _PLAIN = {f"Reduce{operation.name.title()}": operation for operation in ReduceOperation}
 
-Formula: TypeAlias = Callable[[Value, Operand, bool], Value]
+Formula: TypeAlias = Callable[[Tensor, Argument, bool], Tensor]
 
 
-def _log_sum_exp(x: Value, axes: Operand, keep_dims: bool) -> Value:
-    def peak(keep: bool) -> Value:
+def _log_sum_exp(x: Tensor, axes: Argument, keep_dims: bool) -> Tensor:
+    def peak(keep: bool) -> Tensor:
         largest = x.reduce(ReduceOperation.MAX, axes, keep)
         return largest.unless(largest.is_infinite(), 0)
 
@@ -39,48 +39,43 @@ _REAL: dict[str, Formula] = {
 
 
 @converts(*_PLAIN, *_EXACT, *_REAL)
-def reduce(node: Node) -> Value:
+def reduce(node: OnnxNode) -> Tensor:
     x, listed, keep_dims = node.input(), node.parameter("axes", 1), bool(node["keepdims"])
-    axes: Operand = listed
+    axes: Argument = listed
     if listed is None or listed.info.shape == (0,):
         axes = [] if node.get("noop_with_empty_axes") else None
     elif not listed.info.is_static and not node.get("noop_with_empty_axes"):
         # The list may turn out to be empty, and then it stands for all axes.
         axes = node.builder.vector(listed, node.builder.arange(x.shape.shape.where(listed.shape.equals(0), 0)))
-    if node.operator in _PLAIN:
-        return x.reduce(_PLAIN[node.operator], axes, keep_dims)
-    if node.operator in _EXACT:
-        return _EXACT[node.operator](x, axes, keep_dims)
+    if node.kind in _PLAIN:
+        return x.reduce(_PLAIN[node.kind], axes, keep_dims)
+    if node.kind in _EXACT:
+        return _EXACT[node.kind](x, axes, keep_dims)
     real = x.widened() if x.dtype.is_float else x.cast(DataType.FLOAT64)
-    return _REAL[node.operator](real, axes, keep_dims).narrowed(x.dtype)
+    return _REAL[node.kind](real, axes, keep_dims).narrowed(x.dtype)
 
 
 @converts("ArgMax", "ArgMin")
-def arg_min_max(node: Node) -> Value:
+def arg_min_max(node: OnnxNode) -> Tensor:
     x, axis = node.input(), node["axis"]
-    search = layers.ArgMinMax(node.operator == "ArgMax", DataType.INT64)
+    search = layers.ArgMinMax(node.kind == "ArgMax", DataType.INT64)
     last = node.get("select_last_index")
     found = x.extent(axis) - 1 - x.reversed(axis).apply(search, axis) if last else x.apply(search, axis)
     return found.unsqueeze(axis) if node["keepdims"] else found
 
 
-@converts("CumSum")
-def cumulative_sum(node: Node) -> Value:
-    return node.builder.add(layers.CumSum(bool(node["exclusive"]), bool(node["reverse"])), *node.inputs)
-
-
 @converts("TopK")
-def top_k(node: Node) -> list[Value]:
+def top_k(node: OnnxNode) -> list[Tensor]:
     layer = layers.TopK(node["axis"], bool(node.get("largest", 1)), DataType.INT64)
     return node.builder.layer(layer, node.input(), node.parameter("k", 1) or node.input(1))
 
 
-def _hardmax(x: Value, axis: int) -> Value:
+def _hardmax(x: Tensor, axis: int) -> Tensor:
     winner = x.apply(layers.ArgMinMax(dtype=DataType.INT64), axis).unsqueeze(axis)
-    return x.builder.arange(x.extent(axis)).along(x.axis(axis), x.rank).equals(winner).cast(x.dtype)
+    return indexing.places(x, axis).equals(winner).cast(x.dtype)
 
 
-_ALONG_ONE_AXIS: dict[str, Callable[[Value, int], Value]] = {
+_ALONG_ONE_AXIS: dict[str, Callable[[Tensor, int], Tensor]] = {
     "Softmax": lambda x, axis: x.apply(layers.Softmax(axis=axis)),
     "LogSoftmax": lambda x, axis: x.apply(layers.LogSoftmax(axis=axis)),
     "Hardmax": _hardmax,
@@ -88,8 +83,8 @@ _ALONG_ONE_AXIS: dict[str, Callable[[Value, int], Value]] = {
 
 
 @converts(*_ALONG_ONE_AXIS)
-def softmax(node: Node) -> Value:
-    x, axis, function = node.input(), node["axis"], _ALONG_ONE_AXIS[node.operator]
+def softmax(node: OnnxNode) -> Tensor:
+    x, axis, function = node.input(), node["axis"], _ALONG_ONE_AXIS[node.kind]
     if node.version >= 13 or axis in (-1, (x.info.rank or 0) - 1):
         return function(x, axis)
     # Earlier opsets treat all axes from `axis` on as one.
@@ -97,14 +92,12 @@ def softmax(node: Node) -> Value:
 
 
 @converts("BatchNormalization")
-def batch_normalization(node: Node) -> list[Value]:
-    x, gamma, beta, mean, variance = node.inputs
+def batch_normalization(node: OnnxNode) -> list[Tensor]:
+    x, gamma, beta, mean, variance = node.inputs()
     layer = layers.BatchNormalization(node["epsilon"], axis=1 if x.info.rank != 1 else 0)
     if node.get("training_mode"):
-        axes = [axis for axis in range(x.rank) if axis != 1]
-        centre = x.widened().reduce(ReduceOperation.MEAN, axes, keep_dims=True)
-        spread = (x.widened() - centre).unary(UnaryOperation.SQUARE).reduce(ReduceOperation.MEAN, axes)
-        current, momentum = (centre.reshape(-1), spread), node["momentum"]
+        centre, _, spread = formulas.moments(x.widened(), [axis for axis in range(x.rank) if axis != 1])
+        current, momentum = (centre.reshape(-1), spread.reshape(-1)), node["momentum"]
         running = [
             old * momentum + new.cast(old.dtype) * (1 - momentum)
             for old, new in zip((mean, variance), current, strict=True)
@@ -118,15 +111,15 @@ def batch_normalization(node: Node) -> list[Value]:
 
 
 @converts("InstanceNormalization")
-def instance_normalization(node: Node) -> Value:
-    x, gamma, beta = node.inputs
+def instance_normalization(node: OnnxNode) -> Tensor:
+    x, gamma, beta = node.inputs()
     layer = layers.LayerNormalization(tuple(range(2, x.rank)), node["epsilon"])
     return x.apply(layer, gamma.along(1, x.rank), beta.along(1, x.rank))
 
 
 @converts("GroupNormalization")
-def group_normalization(node: Node) -> Value:
-    x, gamma, beta = node.inputs
+def group_normalization(node: OnnxNode) -> Tensor:
+    x, gamma, beta = node.inputs()
     require(node["num_groups"] > 0, f"there cannot be {node['num_groups']} groups")
     groups, layer = x.reshape_from(1, node["num_groups"], -1), layers.LayerNormalization(epsilon=node["epsilon"])
     if node.version < 21:
@@ -136,36 +129,32 @@ def group_normalization(node: Node) -> Value:
 
 
 @converts("LayerNormalization")
-def layer_normalization(node: Node) -> list[Value]:
+def layer_normalization(node: OnnxNode) -> list[Tensor]:
     x, axis, epsilon = node.input(), node.get("axis", -1), node.get("epsilon", 1e-5)
     axes = tuple(range(axis if axis < 0 else x.axis(axis) - x.rank, 0))
     y = x.apply(layers.LayerNormalization(axes, epsilon), node.input(1), node.optional(2))
     if not any(node.outputs[1:]):
         return [y]
-    x = x.cast(data_type(node["stash_type"]))
-    mean = x.reduce(ReduceOperation.MEAN, axes, keep_dims=True)
-    variance = (x - mean).unary(UnaryOperation.SQUARE).reduce(ReduceOperation.MEAN, axes, keep_dims=True)
-    return [y, mean, (variance + epsilon).unary(UnaryOperation.RSQRT)]
+    mean, _, variance = formulas.moments(x.cast(data_type(node["stash_type"])), axes)
+    return [y, mean, (variance + epsilon).rsqrt()]
 
 
 @converts("MeanVarianceNormalization")
-def mean_variance_normalization(node: Node) -> Value:
+def mean_variance_normalization(node: OnnxNode) -> Tensor:
     """The standard's definition has float32 constants, and subtracts two large means to find the variance."""
-    x, axes = node.input().widened(), node["axes"] or None
-    centred = x - x.reduce(ReduceOperation.MEAN, axes, keep_dims=True)
-    variance = centred.unary(UnaryOperation.SQUARE).reduce(ReduceOperation.MEAN, axes, keep_dims=True)
+    _, centred, variance = formulas.moments(node.input().widened(), node["axes"] or None)
     return (centred / (variance.sqrt() + float(node.get("epsilon", 1e-9)))).narrowed(node.input().dtype)
 
 
 @converts("LpNormalization")
-def lp_normalization(node: Node) -> Value:
+def lp_normalization(node: OnnxNode) -> Tensor:
     x = node.input().widened()
     norm = node.choose("p", {1: _EXACT["ReduceL1"], 2: _REAL["ReduceL2"]})(x, node["axis"], True)
     return (x / norm.unless(norm.equals(0), 1)).narrowed(node.input().dtype)
 
 
 @converts("LRN")
-def local_response_normalization(node: Node) -> Value:
+def local_response_normalization(node: OnnxNode) -> Tensor:
     size = node["size"]
     layer = layers.LocalResponseNormalization(size, node["bias"], node["alpha"] / (size or 1), node["beta"], axes=(1,))
     return node.input().apply(layer)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from armnn_py import layers
-from armnn_py.converters.onnx.node import Node, converts
+from armnn_py.building import Tensor
+from armnn_py.converters.onnx.node import OnnxNode, converts
 from armnn_py.converters.onnx.operators.shapes import for_every_axis
-from armnn_py.converters.onnx.values import Value
 from armnn_py.graph import DataType
-from armnn_py.layers import DataLayout, ReduceOperation, ResizeMethod, UnaryOperation
+from armnn_py.layers import DataLayout, ReduceOperation, ResizeMethod
 from armnn_py.layers.shapes import require
 
 _TIE = 1e-6
@@ -22,23 +22,23 @@ _REAL = DataType.FLOAT64
 class _Axis:
     """Real scalars that describe the resizing of one axis."""
 
-    extent: Value
-    size: Value
-    scale: Value
-    start: Value
-    end: Value
+    extent: Tensor
+    size: Tensor
+    scale: Tensor
+    start: Tensor
+    end: Tensor
 
-    def between_corners(self, places: Value, alone: float) -> Value:
+    def between_corners(self, places: Tensor, alone: float) -> Tensor:
         """Positions from the first element to the last. A single one lies at that share of the way."""
         return (places * (self.extent - 1) / (self.size - 1)).where(self.size > 1, (self.extent - 1) * alone)
 
 
-def _half_pixel(places: Value, axis: _Axis) -> Value:
+def _half_pixel(places: Tensor, axis: _Axis) -> Tensor:
     return (places + 0.5) / axis.scale - 0.5
 
 
 # Where each place of the output lies in the input.
-_POSITIONS: dict[str, Callable[[Value, _Axis], Value]] = {
+_POSITIONS: dict[str, Callable[[Tensor, _Axis], Tensor]] = {
     "half_pixel": _half_pixel,
     "pytorch_half_pixel": lambda places, axis: _half_pixel(places, axis).where(axis.size > 1, 0),
     "half_pixel_symmetric": lambda places, axis: _half_pixel(places, axis) + (axis.extent - axis.size / axis.scale) / 2,
@@ -51,19 +51,19 @@ _POSITIONS: dict[str, Callable[[Value, _Axis], Value]] = {
 }
 
 
-def _on_grid(positions: Value) -> Value:
+def _on_grid(positions: Tensor) -> Tensor:
     """Takes off the errors of float64, so that a position that is a whole or a half number is exactly that."""
-    return (positions * 2**28).unary(UnaryOperation.ROUND) / 2**28
+    return (positions * 2**28).round() / 2**28
 
 
-def _halves_rounded(positions: Value, up: bool) -> Value:
+def _halves_rounded(positions: Tensor, up: bool) -> Tensor:
     """A position that float32 has moved just off a half is still a tie."""
     below = positions.floor()
     beyond_half = positions - below - 0.5
     return (below + 1).where(beyond_half >= -_TIE if up else beyond_half > _TIE, below)
 
 
-_ROUNDINGS: dict[str | None, Callable[[Value, _Axis], Value]] = {
+_ROUNDINGS: dict[str | None, Callable[[Tensor, _Axis], Tensor]] = {
     "round_prefer_floor": lambda positions, axis: _halves_rounded(positions, up=False),
     "round_prefer_ceil": lambda positions, axis: _halves_rounded(positions, up=True),
     "floor": lambda positions, axis: positions.floor(),
@@ -91,14 +91,14 @@ _NEAREST_FLAGS: dict[tuple[str, str | None], _Flags] = {
 _REPEATING = {("asymmetric", None), ("half_pixel", "round_prefer_floor"), ("pytorch_half_pixel", "round_prefer_floor")}
 
 
-def cubic_weight(distance: Value, a: float) -> Value:
+def cubic_weight(distance: Tensor, a: float) -> Tensor:
     """Keys' cubic convolution kernel."""
     near = (distance * (a + 2) - (a + 3)) * distance * distance + 1
     far = (((distance - 5) * distance + 8) * distance - 4) * a
     return near.where(distance <= 1, far.where(distance < 2, 0))
 
 
-def _resample(node: Node, x: Value, index: int, axis: _Axis) -> Value:
+def _resample(node: OnnxNode, x: Tensor, index: int, axis: _Axis) -> Tensor:
     places = node.builder.arange(axis.size).cast(axis.size.dtype)
     positions = node.choose("coordinate_transformation_mode", _POSITIONS, "asymmetric")(places, axis)
     if node["mode"] == "nearest":
@@ -121,7 +121,7 @@ def _resample(node: Node, x: Value, index: int, axis: _Axis) -> Value:
     return y.where(is_inside.along(index, x.rank), node["extrapolation_value"])
 
 
-def _equivalent_layer(node: Node, whole_scales: bool, exact_scales: bool) -> layers.Resize | None:
+def _equivalent_layer(node: OnnxNode, whole_scales: bool, exact_scales: bool) -> layers.Resize | None:
     """The layer takes the ratio of the sizes as its scale, which a fractional scale need not equal."""
     mode = node.get("coordinate_transformation_mode", "asymmetric")
     if node["mode"] == "nearest":
@@ -138,9 +138,9 @@ def _equivalent_layer(node: Node, whole_scales: bool, exact_scales: bool) -> lay
     return layers.Resize(method, *flags, DataLayout.NCHW, exact_nearest=method is ResizeMethod.NEAREST)
 
 
-def _resize_planes(node: Node, x: Value, layer: layers.Resize, size: Value) -> Value:
+def _resize_planes(node: OnnxNode, x: Tensor, layer: layers.Resize, size: Tensor) -> Tensor:
     if node.get("coordinate_transformation_mode") == "pytorch_half_pixel" and (
-        size.constant is None or (size.constant == 1).any()
+        size.value is None or (size.value == 1).any()
     ):
         # In that mode a single sample is the first element, not the middle.
         kept = x.shape[2:].where(size > 1, 1)
@@ -148,14 +148,14 @@ def _resize_planes(node: Node, x: Value, layer: layers.Resize, size: Value) -> V
     return x.apply(layer, size)
 
 
-def _given(value: Value | None) -> Value | None:
+def _given(value: Tensor | None) -> Tensor | None:
     """Opset 11 leaves an input out by passing an empty tensor."""
     return value if value is not None and value.info.shape != (0,) else None
 
 
 @converts("Resize", "Upsample")
-def resize(node: Node) -> Value:
-    x, modern = node.input(), node.operator == "Resize" and node.version >= 11
+def resize(node: OnnxNode) -> Tensor:
+    x, modern = node.input(), node.kind == "Resize" and node.version >= 11
     node.choose(
         "mode",
         dict.fromkeys(("nearest", "linear", "bilinear", "cubic") if modern else ("nearest", "linear", "bilinear")),
@@ -168,7 +168,7 @@ def resize(node: Node) -> Value:
     roi = (_given(node.optional(1)) if crops else None) or node.builder.constant([0] * len(axes) + [1] * len(axes))
     starts, ends = (roi.cast(_REAL).reshape(2, len(axes)).take(side) for side in (0, 1))
     if sizes is not None:
-        known, unchanged = sizes.constant if stretches else None, [x.extents[axis] for axis in axes]
+        known, unchanged = sizes.value if stretches else None, [x.extents[axis] for axis in axes]
         factors, targets = sizes.cast(_REAL) / extents, sizes
         if not stretches:
             pick = node.choose(
@@ -178,7 +178,7 @@ def resize(node: Node) -> Value:
             targets = (factors * extents + 0.5).floor()
     else:
         scales = (scales or node.input(2)).cast(DataType.FLOAT32)
-        known, unchanged = scales.constant, [1] * len(axes)
+        known, unchanged = scales.value, [1] * len(axes)
         # In float32, like the scales: 10 * 0.7 is to be 7.
         factors, targets = scales.cast(_REAL), (scales * extents.cast(DataType.FLOAT32)).floor()
     require(known is None or (known.shape == (len(axes),) and (known > 0).all()), f"{known} does not fit {x.info}")
@@ -203,5 +203,5 @@ def resize(node: Node) -> Value:
             axis = _Axis(*(each.take(at).cast(real) for each in (extents, targets, factors, starts, ends)))
             y = _resample(node, y, axes[at], axis)
     if interpolates and not x.dtype.is_float:
-        y = y.unary(UnaryOperation.ROUND).clip(*x.dtype.limits)
+        y = y.round().clip(*x.dtype.limits)
     return y.narrowed(x.dtype)

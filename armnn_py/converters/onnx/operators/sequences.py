@@ -5,42 +5,42 @@ from __future__ import annotations
 from dataclasses import replace
 
 from armnn_py import layers
+from armnn_py.building import Tensor
 from armnn_py.converters.onnx.lists import PackedList, TensorList
 from armnn_py.converters.onnx.model import data_type
-from armnn_py.converters.onnx.node import Item, Node, converts
-from armnn_py.converters.onnx.values import Value
+from armnn_py.converters.onnx.node import Item, OnnxNode, converts
 from armnn_py.errors import FormatError
 from armnn_py.graph import DataType
 from armnn_py.layers.shapes import require
 
 
-def _sequence(node: Node) -> TensorList | PackedList:
+def _sequence(node: OnnxNode) -> TensorList | PackedList:
     sequence = node.items[0]
     if not isinstance(sequence, TensorList | PackedList):
-        raise FormatError(f"{node.operator} needs a sequence")
+        raise FormatError(f"{node.kind} needs a sequence")
     return sequence
 
 
-def _known_position(sequence: TensorList, position: Value | None, spare: int) -> int:
+def _known_position(sequence: TensorList, position: Tensor | None, spare: int) -> int:
     """A constant position, counted from the front. It may lie `spare` places past the last tensor, its default."""
     count, last = len(sequence.tensors), len(sequence.tensors) - 1 + spare
-    place = last if position is None or position.constant is None else int(position.constant.sum())
+    place = last if position is None or position.value is None else int(position.value.sum())
     require(-count <= place <= last and last >= 0, f"position {place} is outside a sequence of {count}")
     return place + count if place < 0 else place
 
 
 @converts("SequenceEmpty")
-def empty(node: Node) -> TensorList:
+def empty(node: OnnxNode) -> TensorList:
     return TensorList((), data_type(node["dtype"]) if "dtype" in node.attributes else DataType.FLOAT32)
 
 
 @converts("SequenceConstruct")
-def construct(node: Node) -> TensorList:
-    return TensorList(tuple(node.inputs), node.input().dtype)
+def construct(node: OnnxNode) -> TensorList:
+    return TensorList(tuple(node.inputs()), node.input().dtype)
 
 
 @converts("SequenceLength")
-def length(node: Node) -> Value:
+def length(node: OnnxNode) -> Tensor:
     sequence = _sequence(node)
     if isinstance(sequence, PackedList):
         return sequence.length
@@ -48,27 +48,27 @@ def length(node: Node) -> Value:
 
 
 @converts("SequenceAt")
-def at(node: Node) -> Value:
+def at(node: OnnxNode) -> Tensor:
     sequence, position = _sequence(node), node.input(1)
-    if isinstance(sequence, TensorList) and position.constant is not None:
+    if isinstance(sequence, TensorList) and position.value is not None:
         return sequence.tensors[_known_position(sequence, position, spare=0)]
     return sequence.packed(node.builder).at(position.cast(DataType.INT64).reshape())
 
 
 @converts("SequenceInsert")
-def insert(node: Node) -> TensorList | PackedList:
+def insert(node: OnnxNode) -> TensorList | PackedList:
     return _spliced(node, node.optional(2), (node.input(1),))
 
 
 @converts("SequenceErase")
-def erase(node: Node) -> TensorList | PackedList:
+def erase(node: OnnxNode) -> TensorList | PackedList:
     return _spliced(node, node.optional(1), ())
 
 
-def _spliced(node: Node, position: Value | None, inserted: tuple[Value, ...]) -> TensorList | PackedList:
+def _spliced(node: OnnxNode, position: Tensor | None, inserted: tuple[Tensor, ...]) -> TensorList | PackedList:
     """Inserts one tensor, or with none erases one. The position defaults to the end."""
     sequence, erased = _sequence(node), 1 - len(inserted)
-    if isinstance(sequence, TensorList) and (position is None or position.constant is not None):
+    if isinstance(sequence, TensorList) and (position is None or position.value is not None):
         start = _known_position(sequence, position, spare=len(inserted))
         return replace(sequence, tensors=(*sequence.tensors[:start], *inserted, *sequence.tensors[start + erased :]))
     packed = sequence.packed(node.builder)
@@ -80,28 +80,28 @@ def _spliced(node: Node, position: Value | None, inserted: tuple[Value, ...]) ->
 
 
 @converts("ConcatFromSequence")
-def concat_from_sequence(node: Node) -> Value:
+def concat_from_sequence(node: OnnxNode) -> Tensor:
     sequence, axis = _sequence(node), node["axis"]
     if isinstance(sequence, PackedList):
         return sequence.stacked(axis) if node["new_axis"] else sequence.joined(axis)
-    return node.builder.add((layers.Stack if node["new_axis"] else layers.Concat)(axis), *sequence.tensors)
+    return node.builder.apply((layers.Stack if node["new_axis"] else layers.Concat)(axis), *sequence.tensors)
 
 
 @converts("SplitToSequence")
-def split_to_sequence(node: Node) -> TensorList | PackedList:
+def split_to_sequence(node: OnnxNode) -> TensorList | PackedList:
     x, given, axis = node.input(), node.optional(1), node["axis"]
     sizes = given if given is not None and given.rank else _equal_sizes(x, axis, given or node.builder.constant(1))
     # The standard ignores keepdims whenever sizes are given, but PyTorch's unbind gives a size of 1 and counts on it.
-    keep_axis = bool(node["keepdims"]) or (given is not None and (given.rank > 0 or given.constant != 1))
+    keep_axis = bool(node["keepdims"]) or (given is not None and (given.rank > 0 or given.value != 1))
     if not sizes.info.is_static:
         return PackedList.split(x, axis, sizes.cast(DataType.INT64), keep_axis)
-    parts = node.builder.layer(layers.Split(sizes.length), x, axis, sizes)
+    parts = x.split(sizes.length, axis, sizes)
     return TensorList(tuple(part if keep_axis else part.squeeze(axis) for part in parts), x.dtype)
 
 
-def _equal_sizes(x: Value, axis: int, size: Value) -> Value:
+def _equal_sizes(x: Tensor, axis: int, size: Tensor) -> Tensor:
     """The last part is what the others leave."""
-    require(size.constant is None or size.constant > 0, f"parts cannot have size {size.constant}")
+    require(size.value is None or size.value > 0, f"parts cannot have size {size.value}")
     # A known extent is spelled out, so that compiling for another one fails and cannot go wrong.
     known, size = x.extents[x.axis(axis)], size.cast(DataType.INT64)
     extent = x.extent(axis) if known is None else size.like(known)
@@ -109,15 +109,15 @@ def _equal_sizes(x: Value, axis: int, size: Value) -> Value:
 
 
 @converts("Optional")
-def optional(node: Node) -> list[Item | None]:
+def optional(node: OnnxNode) -> list[Item | None]:
     return list(node.items) or [None]
 
 
 @converts("OptionalHasElement")
-def optional_has_element(node: Node) -> Value:
+def optional_has_element(node: OnnxNode) -> Tensor:
     return node.builder.constant(any(node.items))
 
 
 @converts("OptionalGetElement")
-def optional_get_element(node: Node) -> Item:
+def optional_get_element(node: OnnxNode) -> Item:
     return node.items[0] or node.input()

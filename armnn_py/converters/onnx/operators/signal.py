@@ -5,25 +5,25 @@ from __future__ import annotations
 import math
 
 from armnn_py import layers
+from armnn_py.building import Tensor
 from armnn_py.converters.onnx.model import data_type
-from armnn_py.converters.onnx.node import Node, converts
-from armnn_py.converters.onnx.values import Value
+from armnn_py.converters.onnx.node import OnnxNode, converts
 from armnn_py.graph import DataType
 
 
-def _transform(x: Value, axis: int, length: Value, inverse: bool, onesided: bool) -> Value:
+def _transform(x: Tensor, axis: int, length: Tensor, inverse: bool, onesided: bool) -> Tensor:
     real = x.widened()
     if onesided and not inverse:
         signal = real.squeeze(-1)
     else:
         pairs = real.pad([0] * x.rank, x.builder.vector([0] * (x.rank - 1), 2 - x.extent(-1)))
-        signal = pairs.apply(layers.Bitcast(DataType.COMPLEX128 if x.dtype is DataType.FLOAT64 else DataType.COMPLEX64))
+        signal = pairs.bitcast(DataType.COMPLEX128 if x.dtype is DataType.FLOAT64 else DataType.COMPLEX64)
     y = signal.apply(layers.FourierTransform(axis, inverse, onesided), length)
-    return (y.unsqueeze(-1) if y.dtype.is_float else y.apply(layers.Bitcast(real.dtype))).narrowed(x.dtype)
+    return (y.unsqueeze(-1) if y.dtype.is_float else y.bitcast(real.dtype)).narrowed(x.dtype)
 
 
 @converts("DFT")
-def dft(node: Node) -> Value:
+def dft(node: OnnxNode) -> Tensor:
     x, inverse, onesided = node.input(), bool(node["inverse"]), bool(node["onesided"])
     axis = x.axis(node.get("axis", -2) if node.optional(2) is None else int(node.constant(2, "an axis").sum()))
     length = node.optional(1) or ((x.extent(axis) - 1) * 2 if inverse and onesided else x.extent(axis))
@@ -31,7 +31,7 @@ def dft(node: Node) -> Value:
 
 
 @converts("STFT")
-def stft(node: Node) -> Value:
+def stft(node: OnnxNode) -> Tensor:
     x, step, window = node.input(0), node.input(1).cast(DataType.INT64).reshape(), node.optional(2)
     # PyTorch's exporter leaves out the last axis of a real signal.
     x = x.unsqueeze(2) if x.rank == 2 else x
@@ -45,8 +45,8 @@ def stft(node: Node) -> Value:
 
 
 @converts("MelWeightMatrix")
-def mel_weight_matrix(node: Node) -> Value:
-    bands, length, rate, low, high = (each.cast(DataType.FLOAT64).reshape() for each in node.inputs)
+def mel_weight_matrix(node: OnnxNode) -> Tensor:
+    bands, length, rate, low, high = (each.cast(DataType.FLOAT64).reshape() for each in node.inputs())
     mels_per_e = 2595 / math.log(10)
     low, high = ((edge / 700 + 1).log() * mels_per_e for edge in (low, high))
     mels = node.builder.arange(bands + 2).cast(DataType.FLOAT64) * ((high - low) / (bands + 2)) + low

@@ -8,11 +8,11 @@ from functools import reduce
 from typing import Any
 
 from armnn_py import layers
-from armnn_py.converters.onnx.node import Node, converts
-from armnn_py.converters.onnx.operators.shapes import cropped_and_padded
-from armnn_py.converters.onnx.values import Value
+from armnn_py.building import Tensor
+from armnn_py.building.movement import dilated, padded_or_cropped
+from armnn_py.converters.onnx.node import OnnxNode, converts
 from armnn_py.graph import TensorInfo
-from armnn_py.layers import DataLayout, Padding, PadMode, PoolingFunction, ReduceOperation, ScatterFunction
+from armnn_py.layers import DataLayout, Padding, PoolingFunction, ReduceOperation, ScatterFunction
 from armnn_py.layers.shapes import require
 
 _AUTO_PADS = {
@@ -34,7 +34,7 @@ class Geometry:
     auto_pad: Padding | None
 
     @classmethod
-    def of(cls, node: Node, rank: int) -> Geometry:
+    def of(cls, node: OnnxNode, rank: int) -> Geometry:
         def listed(name: str, count: int, least: int) -> tuple[int, ...]:
             values = tuple(node.get(name) or [least] * count)
             require(len(values) == count and min(values) >= least, f"{name} {list(values)} do not fit the input")
@@ -50,7 +50,7 @@ class Geometry:
     def rank(self) -> int:
         return len(self.strides)
 
-    def sliding(self, node: Node) -> dict[str, Any]:
+    def sliding(self, node: OnnxNode) -> dict[str, Any]:
         """The parameters of a layer. One spatial axis becomes the width of an image of one row."""
         if self.rank > 3:
             node.refuse(f"{self.rank} spatial axes")
@@ -62,13 +62,13 @@ class Geometry:
             "layout": DataLayout.NCHW,
         }
 
-    def as_image(self, x: Value) -> Value:
+    def as_image(self, x: Tensor) -> Tensor:
         return x.unsqueeze(2) if self.rank == 1 else x
 
-    def from_image(self, y: Value) -> Value:
+    def from_image(self, y: Tensor) -> Tensor:
         return y.squeeze(2) if self.rank == 1 else y
 
-    def places(self, axis: int, extent: Value, positions: Value, size: Value) -> Value:
+    def places(self, axis: int, extent: Tensor, positions: Tensor, size: Tensor) -> Tensor:
         """[positions, size]: where each element of each window lies in the input, which may be in the padding."""
         stride, dilation, builder = self.strides[axis], self.dilations[axis], extent.builder
         places = builder.arange(positions).unsqueeze(1) * stride + builder.arange(size) * dilation
@@ -77,13 +77,15 @@ class Geometry:
         both = (places.take(-1).take(-1) + 1 - extent).maximum(0)
         return places - (both + (self.auto_pad is Padding.SAME_LOWER)) // 2
 
-    def window_major_places(self, axis: int, extent: Value, positions: Value, size: Value) -> Value:
+    def window_major_places(self, axis: int, extent: Tensor, positions: Tensor, size: Tensor) -> Tensor:
         """`places`, in a shape that broadcasts to [size 1, size 2, ..., positions 1, positions 2, ...]."""
         others = (each for each in range(2 * self.rank) if each % self.rank != axis)
         return self.places(axis, extent, positions, size).transpose(1, 0).unsqueeze(*others)
 
 
-def convolution(node: Node, x: Value, weights: Value, bias: Value | None, output: TensorInfo | None = None) -> Value:
+def convolution(
+    node: OnnxNode, x: Tensor, weights: Tensor, bias: Tensor | None, output: TensorInfo | None = None
+) -> Tensor:
     geometry, groups = Geometry.of(node, weights.rank - 2), node.get("group", 1)
     sliding, channels, depth = geometry.sliding(node), (x.info.shape or (None, None))[1:2], weights.extents[1]
     require(None in (*channels, depth) or channels == (groups * (depth or 0),), f"{groups} groups do not fit {x.info}")
@@ -98,12 +100,12 @@ def convolution(node: Node, x: Value, weights: Value, bias: Value | None, output
 
 
 @converts("Conv")
-def conv(node: Node) -> Value:
+def conv(node: OnnxNode) -> Tensor:
     return convolution(node, node.input(0), node.input(1), node.optional(2))
 
 
 @converts("CausalConvWithState")
-def causal_conv_with_state(node: Node) -> list[Value]:
+def causal_conv_with_state(node: OnnxNode) -> list[Tensor]:
     x, weights, dilation = node.input(0), node.input(1), node.get("dilation", 1)
     history = (weights.extent(2) - 1) * dilation
     past = node.optional(3) or node.builder.full(node.builder.vector(x.shape[:2], history), 0, x.dtype)
@@ -113,11 +115,11 @@ def causal_conv_with_state(node: Node) -> list[Value]:
     layer = layers.DepthwiseConvolution2d(dilation=(1, dilation), layout=DataLayout.NCHW)
     y = image.apply(layer, filters, node.optional(2)).squeeze(2)[:, :, :-1]
     if node.choose("activation", {"none": False, "silu": True, "swish": True}):
-        y = y * node.run_as("Sigmoid", y)
+        y = y * y.sigmoid()
     return [y, whole[:, :, x.extent(2) :]]
 
 
-def _filters_first(weights: Value, groups: int) -> Value:
+def _filters_first(weights: Tensor, groups: int) -> Tensor:
     """From [input channels, filters in a group, ...] to [filters, input channels in a group, ...]."""
     if groups == 1:
         return weights.moveaxis(1, 0)
@@ -125,19 +127,16 @@ def _filters_first(weights: Value, groups: int) -> Value:
     return weights.reshape(groups, -1, rest).moveaxis(2, 1).reshape(weights.extent(1) * groups, -1, rest[1:])
 
 
-def _spread_3d(x: Value, weights: Value, geometry: Geometry) -> Value:
+def _spread_3d(x: Tensor, weights: Tensor, geometry: Geometry) -> Tensor:
     """An uncropped transposed convolution, as a convolution of the input with zeros between its elements."""
-    gaps = [0, 0, *(amount for stride in geometry.strides for amount in (0, stride - 1))]
-    spaced = x.unsqueeze(3, 5, 7).pad([0] * 8, gaps).reshape(x.shape * x.builder.vector(1, 1, geometry.strides))
-    margin = x.builder.vector(0, 0, (weights.shape[2:] - 1) * x.builder.vector(geometry.dilations))
-    trailing = x.builder.vector(0, 0, [stride - 1 for stride in geometry.strides])
-    padded = cropped_and_padded(spaced, margin, margin - trailing, PadMode.CONSTANT)
+    margin = x.builder.vector(0, 0, (weights.shape[2:] - 1) * geometry.dilations)
+    padded = dilated(x, [1, 1, *geometry.strides]).pad(margin, margin)
     layer = layers.Convolution3d(dilation=geometry.dilations, layout=DataLayout.NCHW)
     return padded.apply(layer, weights.reversed(2, 3, 4).transpose(2, 3, 4, 1, 0))
 
 
 @converts("ConvTranspose")
-def conv_transpose(node: Node) -> Value:
+def conv_transpose(node: OnnxNode) -> Tensor:
     x, bias, vector = node.input(0), node.optional(2), node.builder.vector
     geometry = Geometry.of(node, node.input(1).rank - 2)
     require(node["group"] > 0, f"there cannot be {node['group']} groups")
@@ -157,15 +156,15 @@ def conv_transpose(node: Node) -> Value:
         before, after = (vector(side) for side in zip(*geometry.pads, strict=True))
     else:
         stated = node.get("output_shape")
-        wanted = vector(stated[-geometry.rank :]) if stated else x.shape[2:] * vector(geometry.strides)
-        both = whole.shape[2:] + vector(extra) - wanted
+        wanted = vector(stated[-geometry.rank :]) if stated else x.shape[2:] * geometry.strides
+        both = whole.shape[2:] + extra - wanted
         before = (both.maximum(0) + (geometry.auto_pad is not Padding.SAME)) // 2
         after = both - before
-    y = cropped_and_padded(whole, vector(0, 0, -before), vector(0, 0, vector(extra) - after), PadMode.CONSTANT)
+    y = padded_or_cropped(whole, vector(0, 0, -before), vector(0, 0, vector(extra) - after))
     return y if bias is None else y + bias.along(1, geometry.rank + 2)
 
 
-def _pool(node: Node, function: PoolingFunction) -> Value:
+def _pool(node: OnnxNode, function: PoolingFunction) -> Tensor:
     size = tuple(node["kernel_shape"])
     geometry = Geometry.of(node, len(size))
     layer = (layers.Pooling3d if geometry.rank == 3 else layers.Pooling2d)(
@@ -179,7 +178,7 @@ def _pool(node: Node, function: PoolingFunction) -> Value:
     return geometry.from_image(geometry.as_image(node.input()).apply(layer))
 
 
-def _window_places(node: Node, pooled: Value) -> tuple[list[Value], Value]:
+def _window_places(node: OnnxNode, pooled: Tensor) -> tuple[list[Tensor], Tensor]:
     """For each spatial axis, the coordinates of every element of every window, and which elements lie inside the input.
 
     All broadcast to [positions 1, size 1, positions 2, size 2, ...].
@@ -192,10 +191,10 @@ def _window_places(node: Node, pooled: Value) -> tuple[list[Value], Value]:
         places = places.unsqueeze(*range(2, 2 * (len(sizes) - axis)))
         coordinates.append(places.clip(0, extent - 1))
         inside.append(places.equals(coordinates[-1]))
-    return coordinates, reduce(Value.__and__, inside)
+    return coordinates, reduce(Tensor.__and__, inside)
 
 
-def raveled(coordinates: Sequence[Value], extents: Sequence[Value]) -> Value:
+def raveled(coordinates: Sequence[Tensor], extents: Sequence[Tensor]) -> Tensor:
     flat = coordinates[0]
     for coordinate, extent in zip(coordinates[1:], extents[1:], strict=True):
         flat = flat * extent + coordinate
@@ -203,7 +202,7 @@ def raveled(coordinates: Sequence[Value], extents: Sequence[Value]) -> Value:
 
 
 @converts("AveragePool")
-def average_pool(node: Node) -> Value:
+def average_pool(node: OnnxNode) -> Tensor:
     # The standard's evaluator counts the overhang of ceil_mode as padding; PyTorch and ONNX Runtime do not. Models come
     # from those, so they are followed, except with dilations, which PyTorch lacks: there neither reading is safe.
     if node.get("ceil_mode") and node["count_include_pad"] and max(node.get("dilations") or [1]) > 1:
@@ -212,7 +211,7 @@ def average_pool(node: Node) -> Value:
 
 
 @converts("MaxPool")
-def max_pool(node: Node) -> list[Value]:
+def max_pool(node: OnnxNode) -> list[Tensor]:
     x, y = node.input(), _pool(node, PoolingFunction.MAX)
     if not node.wants(1):
         return [y]
@@ -230,13 +229,13 @@ def max_pool(node: Node) -> list[Value]:
     return [y, planes * area + found]
 
 
-def _power_sum_root(x: Value, p: int, axes: Sequence[int], keep_dims: bool) -> Value:
+def _power_sum_root(x: Tensor, p: int, axes: Sequence[int], keep_dims: bool) -> Tensor:
     require(p > 0, f"p must be positive, not {p}")
     return ((abs(x.widened()) ** p).sum(axes, keep_dims) ** (1 / p)).narrowed(x.dtype)
 
 
 @converts("LpPool")
-def lp_pool(node: Node) -> Value:
+def lp_pool(node: OnnxNode) -> Tensor:
     x = node.input()
     coordinates, inside = _window_places(node, _pool(node, PoolingFunction.MAX))
     places = raveled(coordinates, [x.extent(2 + axis) for axis in range(len(coordinates))])
@@ -245,27 +244,27 @@ def lp_pool(node: Node) -> Value:
 
 
 @converts("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool")
-def global_pool(node: Node) -> Value:
+def global_pool(node: OnnxNode) -> Tensor:
     x, axes = node.input(), list(range(2, node.input().rank))
-    if node.operator == "GlobalLpPool":
+    if node.kind == "GlobalLpPool":
         return _power_sum_root(x, node["p"], axes, keep_dims=True)
-    return x.reduce(ReduceOperation.MAX if node.operator == "GlobalMaxPool" else ReduceOperation.MEAN, axes, True)
+    return x.reduce(ReduceOperation.MAX if node.kind == "GlobalMaxPool" else ReduceOperation.MEAN, axes, True)
 
 
 @converts("MaxUnpool")
-def max_unpool(node: Node) -> Value:
+def max_unpool(node: OnnxNode) -> Tensor:
     x, indices, shape, vector = node.input(0), node.input(1), node.optional(2), node.builder.vector
     if shape is None:
         geometry = Geometry.of(node, len(node["kernel_shape"]))
         growth = [size - sum(pads) for size, pads in zip(node["kernel_shape"], geometry.pads, strict=True)]
-        shape = vector(x.shape[:2], (x.shape[2:] - 1) * vector(geometry.strides) + vector(growth))
+        shape = vector(x.shape[:2], (x.shape[2:] - 1) * geometry.strides + growth)
     blank = node.builder.full(shape.product(), 0, x.dtype)
     return blank.apply(layers.ScatterNd(), indices.reshape(-1, 1), x.reshape(-1)).reshape(shape)
 
 
 @converts("Col2Im")
-def col2im(node: Node) -> Value:
-    columns, image, block = node.inputs
+def col2im(node: OnnxNode) -> Tensor:
+    columns, image, block = node.inputs()
     geometry = Geometry.of(node, image.length)
     extents, coordinates, inside = [image.take(axis) for axis in range(geometry.rank)], [], []
     for axis, extent in enumerate(extents):
@@ -276,7 +275,7 @@ def col2im(node: Node) -> Value:
         inside.append((places >= 0) & (places < extent))
     # What falls into the padding is collected in one further element.
     area = image.product()
-    targets = raveled(coordinates, extents).where(reduce(Value.__and__, inside), area).reshape(-1, 1)
+    targets = raveled(coordinates, extents).where(reduce(Tensor.__and__, inside), area).reshape(-1, 1)
     updates = columns.reshape(-1, targets.extent(0)).transpose(1, 0)
     blank = node.builder.full(node.builder.vector(area + 1, updates.extent(1)), 0, columns.dtype)
     sums = blank.apply(layers.ScatterNd(ScatterFunction.ADD), targets, updates)

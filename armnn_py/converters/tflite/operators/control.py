@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 from armnn_py import layers
 from armnn_py.converters.tflite.model import Operator
-from armnn_py.converters.tflite.node import CONVERTERS, Node, converts
-from armnn_py.converters.tflite.scope import Scope, Value, reinterpreted
+from armnn_py.converters.tflite.node import CONVERTERS, Converted, TfliteOperator, converts
+from armnn_py.converters.tflite.scope import Content, Scope, reinterpreted
 from armnn_py.converters.tflite.subgraph import convert_subgraph
 from armnn_py.errors import FormatError, UnsupportedError
 from armnn_py.graph import Input, OutputSlot, TensorInfo
@@ -26,7 +26,7 @@ _CALLEE_OPTIONS = {
     "CALL": ("subgraph",),
 }
 
-Body: TypeAlias = Callable[[Scope, Sequence[Value]], Sequence[Value]]
+Body: TypeAlias = Callable[[Scope, Sequence[Content]], Sequence[Content]]
 """Adds layers that read these values to a scope's network, and returns the results."""
 
 
@@ -43,23 +43,23 @@ def _composite_name(operator: Operator) -> str:
     return str(operator.options.get("name", ""))
 
 
-def _bodies(node: Node) -> list[Body]:
+def _bodies(node: TfliteOperator) -> list[Body]:
     return [partial(convert_subgraph, index) for index in callees(node.operator)]
 
 
-def _values(node: Node) -> list[Value]:
-    return [value if isinstance(value, str) else node.input(index) for index, value in enumerate(node.values)]
+def _values(node: TfliteOperator) -> list[Content]:
+    return [value if isinstance(value, str) else node.input(index).slot for index, value in enumerate(node.values)]
 
 
-def _slots(values: Sequence[Value]) -> list[OutputSlot]:
+def _slots(values: Sequence[Content]) -> list[OutputSlot]:
     return [value for value in values if isinstance(value, OutputSlot)]
 
 
-def _handles(values: Sequence[Value]) -> list[str | None]:
+def _handles(values: Sequence[Content]) -> list[str | None]:
     return [value if isinstance(value, str) else None for value in values]
 
 
-def _as_declared(node: Node, results: Sequence[Value]) -> list[Value]:
+def _as_declared(node: TfliteOperator, results: Sequence[Content]) -> list[Content]:
     declared = [node.subgraph.tensors[index] for index in node.operator.outputs]
     if len(results) != len(declared):
         raise FormatError(f"it has {len(declared)} outputs, but its subgraph gives {len(results)}")
@@ -70,50 +70,50 @@ def _as_declared(node: Node, results: Sequence[Value]) -> list[Value]:
 
 
 @converts("CALL")
-def call(node: Node) -> Sequence[Value]:
+def call(node: TfliteOperator) -> Sequence[Content]:
     return _as_declared(node, _bodies(node)[0](node.scope, _values(node)))
 
 
 @converts("STABLEHLO_COMPOSITE")
-def composite(node: Node) -> Value | Sequence[Value]:
+def composite(node: TfliteOperator) -> Converted | Sequence[Converted]:
     """Its decomposition takes its place, unless someone has declared a converter under the composite's name."""
     if callees(node.operator):
         return call(node)
     name, attributes = _composite_name(node.operator), bytes(node.options.get("composite_attributes", []))
-    if name == node.operator.name:
+    if name == node.kind:
         raise FormatError("it is a composite of itself")
-    return CONVERTERS[name](replace(node, operator=replace(node.operator, name=name, custom_options=attributes)))
+    return CONVERTERS[name](replace(node, kind=name, operator=replace(node.operator, custom_options=attributes)))
 
 
 @converts("IF")
-def if_(node: Node) -> Sequence[Value]:
-    return _as_declared(node, _choose(node, node.scope, node.input(0), _values(node)[1:], _bodies(node)))
+def if_(node: TfliteOperator) -> Sequence[Content]:
+    return _as_declared(node, _choose(node, node.scope, node.input(0).slot, _values(node)[1:], _bodies(node)))
 
 
 @converts("STABLEHLO_CASE")
-def case(node: Node) -> Sequence[Value]:
+def case(node: TfliteOperator) -> Sequence[Content]:
     """A chain of Ifs. An index out of range picks the last branch."""
     branches = _bodies(node)
     if not branches:
         raise FormatError("it has no branch")
     check_limit("nesting", len(branches) - 1, "its last branch")
 
-    def branch(number: int, scope: Scope, values: Sequence[Value]) -> Sequence[Value]:
+    def branch(number: int, scope: Scope, values: Sequence[Content]) -> Sequence[Content]:
         return branches[number](scope, values[1:])
 
-    def from_branch(number: int, scope: Scope, values: Sequence[Value]) -> Sequence[Value]:
+    def from_branch(number: int, scope: Scope, values: Sequence[Content]) -> Sequence[Content]:
         if number == len(branches) - 1:
             return branch(number, scope, values)
         equal = layers.Comparison(layers.ComparisonOperation.EQUAL)
-        chosen = replace(node.data, network=scope.network).add(equal, values[0], number)
+        chosen = replace(node.builder, network=scope.network).add(equal, values[0], number)
         return _choose(node, scope, chosen, values, [partial(branch, number), partial(from_branch, number + 1)])
 
-    return _as_declared(node, from_branch(0, node.scope, [node.input(0), *_values(node)[1:]]))
+    return _as_declared(node, from_branch(0, node.scope, [node.input(0).slot, *_values(node)[1:]]))
 
 
 def _choose(
-    node: Node, scope: Scope, condition: OutputSlot, values: Sequence[Value], bodies: Sequence[Body]
-) -> list[Value]:
+    node: TfliteOperator, scope: Scope, condition: OutputSlot, values: Sequence[Content], bodies: Sequence[Body]
+) -> list[Content]:
     types = [slot.info for slot in _slots(values)]
     then, otherwise = branches = [_Child(scope, body, values, types) for body in bodies]
     if _handles(then.results) != _handles(otherwise.results):
@@ -123,14 +123,14 @@ def _choose(
     for branch in branches:
         branch.finish(used, [slot.info for slot in _slots(then.results)], assigned)
     descriptor = layers.If(then.network, otherwise.network)
-    layer = replace(node.data, network=scope.network).add_layer(
+    layer = replace(node.builder, network=scope.network).add_layer(
         descriptor, condition, *_slots(values), *map(scope.current, used)
     )
     return _take_results(scope, layer.outputs, then.results, assigned)
 
 
 @converts("WHILE", "STABLEHLO_WHILE")
-def while_(node: Node) -> Sequence[Value]:
+def while_(node: TfliteOperator) -> Sequence[Content]:
     values = _values(node)
     declared = node.scope.resources.model.subgraph(callees(node.operator)[1])
     if not len(values) == len(declared.inputs) == len(declared.outputs):
@@ -148,7 +148,7 @@ def while_(node: Node) -> Sequence[Value]:
     condition.finish(used, [slot.info for slot in _slots(condition.results)], [])
     body.finish(used, types, used)
     descriptor = layers.While(condition.network, body.network)
-    layer = node.data.add_layer(descriptor, *_slots(values), *map(node.scope.current, used))
+    layer = node.builder.add_layer(descriptor, *_slots(values), *map(node.scope.current, used))
     return _as_declared(node, _take_results(node.scope, layer.outputs, values, used))
 
 
@@ -162,7 +162,7 @@ def _loop_type(first: TensorInfo, *declared: TensorInfo) -> TensorInfo:
 class _Child(Scope):
     """The network of a branch, a condition or a body. After the operator's own values it takes the variables."""
 
-    def __init__(self, parent: Scope, body: Body, values: Sequence[Value], types: Sequence[TensorInfo]) -> None:
+    def __init__(self, parent: Scope, body: Body, values: Sequence[Content], types: Sequence[TensorInfo]) -> None:
         super().__init__(parent.resources, parent)
         inputs = iter([self.network.add_input(info.with_shape(info.shape)) for info in types])
         self.results = body(self, [value if isinstance(value, str) else next(inputs) for value in values])
@@ -184,8 +184,8 @@ def _variables_of(children: Sequence[Scope]) -> list[str]:
 
 
 def _take_results(
-    scope: Scope, outputs: Sequence[OutputSlot], like: Sequence[Value], variables: Sequence[str]
-) -> list[Value]:
+    scope: Scope, outputs: Sequence[OutputSlot], like: Sequence[Content], variables: Sequence[str]
+) -> list[Content]:
     """The layer's outputs with the handles of `like` put back among them. The variables take the remaining ones."""
     remaining = iter(outputs)
     results = [value if isinstance(value, str) else next(remaining) for value in like]

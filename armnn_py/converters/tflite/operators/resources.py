@@ -5,43 +5,43 @@ from __future__ import annotations
 import numpy as np
 
 from armnn_py import layers
-from armnn_py.converters.tflite.node import Node, converts
+from armnn_py.building import Tensor
+from armnn_py.converters.tflite.node import TfliteOperator, converts
 from armnn_py.converters.tflite.scope import Scope
 from armnn_py.converters.tflite.subgraph import convert_subgraph
 from armnn_py.errors import FormatError, UnsupportedError
-from armnn_py.graph import OutputSlot
-from armnn_py.layers import BinaryOperation, ComparisonOperation
+from armnn_py.graph import DataType
 from armnn_py.runtime import compile
 
 
 @converts("DENSIFY")
-def densify(node: Node) -> OutputSlot:
+def densify(node: TfliteOperator) -> Tensor:
     # A sparse constant reads as its dense values, and keeps its encoding for a backend that can use it.
     return node.input(0)
 
 
 @converts("VAR_HANDLE")
-def var_handle(node: Node) -> str:
+def var_handle(node: TfliteOperator) -> str:
     container, name = (node.options.get(field, "") for field in ("container", "shared_name"))
     return f"{container}:{name}" if container else name
 
 
 @converts("READ_VARIABLE")
-def read_variable(node: Node) -> OutputSlot:
+def read_variable(node: TfliteOperator) -> Tensor:
     if not node.operator.outputs:
         raise FormatError("it has no output")
-    return node.scope.read(node.handle(), node.subgraph.tensors[node.operator.outputs[0]])
+    return node.builder.tensor(node.scope.read(node.handle(), node.subgraph.tensors[node.operator.outputs[0]]))
 
 
 @converts("ASSIGN_VARIABLE")
-def assign_variable(node: Node) -> list[OutputSlot]:
-    value = node.input(1)
+def assign_variable(node: TfliteOperator) -> list[Tensor]:
+    value = node.input(1).slot
     node.scope.write(node.handle(), node.subgraph.tensors[node.operator.inputs[1]], value)
     return []
 
 
 @converts("CALL_ONCE")
-def call_once(node: Node) -> list[OutputSlot]:
+def call_once(node: TfliteOperator) -> list[Tensor]:
     """The subgraph takes no inputs, so it runs now, and what it assigns becomes the variables' initial values."""
     resources, index = node.scope.resources, node.options["init_subgraph_index"]
     if index not in resources.initializers_run:
@@ -55,12 +55,12 @@ def call_once(node: Node) -> list[OutputSlot]:
 
 
 @converts("HASHTABLE")
-def hashtable(node: Node) -> str:
+def hashtable(node: TfliteOperator) -> str:
     return f"table {node.options['table_id']}"
 
 
 @converts("HASHTABLE_IMPORT")
-def hashtable_import(node: Node) -> list[OutputSlot]:
+def hashtable_import(node: TfliteOperator) -> list[Tensor]:
     keys, values = node.input(1).value, node.input(2).value
     if keys is None or values is None:
         raise UnsupportedError("a hash table can only be filled from constants")
@@ -73,25 +73,23 @@ def hashtable_import(node: Node) -> list[OutputSlot]:
 
 
 @converts("HASHTABLE_SIZE")
-def hashtable_size(node: Node) -> OutputSlot:
+def hashtable_size(node: TfliteOperator) -> Tensor:
     table = node.scope.resources.tables.get(node.handle())
-    return node.data.network.add_constant(np.array([0 if table is None else len(table[0])], np.int64))
+    return node.builder.constant([0 if table is None else len(table[0])], DataType.INT64)
 
 
 @converts("HASHTABLE_FIND")
-def hashtable_find(node: Node) -> OutputSlot:
+def hashtable_find(node: TfliteOperator) -> Tensor:
     """A binary search, with one round of layers for each bit of a position in the table."""
     if node.handle() not in node.scope.resources.tables:
         raise FormatError("the hash table is read before it is filled")
-    add, wanted = node.data.add, node.input(1)
-    keys, values = node.scope.resources.tables[node.handle()]
-    default = add(layers.Gather(), add(layers.Reshape(), node.input(2), [-1]), 0)
-    if not keys.size:
-        return add(layers.BroadcastTo(), default, add(layers.ShapeOf(), wanted))
-    known, position = node.data.network.add_constant(keys), node.data.network.add_constant(0)
-    for bit in reversed(range((keys.size - 1).bit_length())):
-        further = add(layers.ElementwiseBinary(BinaryOperation.ADD, clamp=(0, keys.size - 1)), position, 1 << bit)
-        beyond = add(layers.Comparison(ComparisonOperation.GREATER), add(layers.Gather(), known, further), wanted)
-        position = add(layers.Select(), beyond, position, further)
-    found = add(layers.Comparison(ComparisonOperation.EQUAL), add(layers.Gather(), known, position), wanted)
-    return add(layers.Select(), found, add(layers.Gather(), values, position), default)
+    keys, values = map(node.builder.constant, node.scope.resources.tables[node.handle()])
+    wanted, default = node.input(1), node.input(2).reshape(-1).take(0)
+    if not keys.length:
+        return default.broadcast_to(wanted.shape)
+    position = node.builder.constant(0, DataType.INT32)
+    add_within_table = layers.ElementwiseBinary(layers.BinaryOperation.ADD, clamp=(0, keys.length - 1))
+    for bit in reversed(range((keys.length - 1).bit_length())):
+        further = position.apply(add_within_table, 1 << bit)
+        position = position.where(keys.take(further) > wanted, further)
+    return values.take(position).where(keys.take(position).equals(wanted), default)
