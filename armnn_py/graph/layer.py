@@ -206,8 +206,10 @@ class Layer(HasOrigins, Generic[D]):
     @property
     def data_inputs(self) -> tuple[InputSlot, ...]:
         """Those that hold what the layer works on. The others are weights and parameters."""
-        moves = self.trait(MovesData)
-        return self.inputs if self.trait(Elementwise) or (moves and moves.joins) else self.inputs[:1]
+        for trait in self.descriptor.traits:
+            if isinstance(trait, Elementwise) or (isinstance(trait, MovesData) and trait.joins):
+                return self.inputs
+        return self.inputs[:1]
 
     @property
     def only_copies(self) -> bool:

@@ -13,14 +13,16 @@ from armnn_py.optimizer.passes.editing import substitute
 
 def remove_no_op(layer: Layer[Any]) -> bool:
     """A slice of everything, a pad by nothing, a cast to the same type or the like goes, or becomes a reshape."""
-    if len(layer.outputs) != 1 or _may_reverse(layer):
+    if len(layer.outputs) != 1:
         return False
     source, result = _original(layer), layer.output.info
     if not (source.info.is_known and result.is_known and source.info.same_elements(result)):
         return False
+    if source.info.size != result.size or _may_reverse(layer):
+        return False
     if source.info.shape == result.shape:
         layer.output.replace_uses_with(source)
-    elif layer.trait(MovesData) and source.info.size == result.size != 0:
+    elif result.size and layer.trait(MovesData):
         substitute(layer, layers.Reshape(), source, result.static_shape)
     else:
         return False
