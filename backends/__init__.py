@@ -21,6 +21,7 @@ from armnn_py.backends.registry import (
     register_backend,
     unregister_backend,
 )
+from armnn_py.graph.symbols import Formulas
 
 __all__ = [
     "INTERFACE_VERSION",
@@ -28,6 +29,7 @@ __all__ = [
     "BackendStatus",
     "BufferHandle",
     "Device",
+    "Formulas",
     "Group",
     "Observer",
     "Refusal",

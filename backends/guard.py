@@ -26,6 +26,7 @@ from armnn_py.backends.interface import (
 )
 from armnn_py.errors import BackendError, Error, ExecutionError, contained
 from armnn_py.graph import Array, Layer, OutputSlot, format_shape
+from armnn_py.graph.symbols import Formulas
 
 FAILED_TO_PLAN = "failed to plan"
 """How the reason begins if a plug-in raised an exception in place of refusing."""
@@ -83,16 +84,18 @@ class _GuardedWorkload(Workload):
 
     def __init__(self, inner: Workload, outputs: Sequence[OutputSlot], subject: str) -> None:
         self._inner, self._outputs, self._subject = inner, outputs, subject
+        known = [slot for slot in outputs if slot.info.is_known]
+        self._shapes = {slot: Formulas(slot.info.static_shape) for slot in known}
 
     def run(self, inputs: Sequence[Array], control: RunControl) -> Sequence[Array]:
         with contained(self._subject, ExecutionError):
-            return self._checked(self._inner.run(inputs, control), ())
+            return self._checked(self._inner.run(inputs, control), control, ())
 
     def run_with_handles(self, inputs: Sequence[Value], control: RunControl, kept: Collection[int]) -> Sequence[Value]:
         with contained(self._subject, ExecutionError):
-            return self._checked(self._inner.run_with_handles(inputs, control, kept), kept)
+            return self._checked(self._inner.run_with_handles(inputs, control, kept), control, kept)
 
-    def _checked(self, results: Sequence[Any], kept: Collection[int]) -> Sequence[Any]:
+    def _checked(self, results: Sequence[Any], control: RunControl, kept: Collection[int]) -> Sequence[Any]:
         if not isinstance(results, Sequence) or len(results) != len(self._outputs):
             raise ExecutionError(f"{self._subject}: it must return a list of {len(self._outputs)} result(s)")
         # NumPy's functions give a scalar in place of an array without axes.
@@ -100,7 +103,8 @@ class _GuardedWorkload(Workload):
         for position, (result, slot) in enumerate(zip(results, self._outputs, strict=True)):
             if not isinstance(result, (np.ndarray, BufferHandle) if position in kept else np.ndarray):
                 raise ExecutionError(f"{self._subject}: its result is {type(result).__name__}, not an array")
-            if result.dtype != slot.info.dtype.numpy or (slot.info.is_static and result.shape != slot.info.shape):
+            shape = tuple(self._shapes[slot](control.extents)) if slot in self._shapes else result.shape
+            if result.dtype != slot.info.dtype.numpy or result.shape != shape:
                 found = f"{result.dtype}{format_shape(result.shape)}"
                 raise ExecutionError(f"{self._subject}: the result of {slot.layer} is {found}, not {slot.info}")
         return results

@@ -100,7 +100,7 @@ class _Describer:
     def __init__(self) -> None:
         self.networks: list[Record] = []
         self.arrays: list[Array] = []
-        self._tensors: dict[TensorInfo, int] = {}
+        self._tensors: dict[tuple[TensorInfo, object], int] = {}
         self._numbers: dict[INetwork, int] = {}
 
     @property
@@ -109,7 +109,8 @@ class _Describer:
             {"shape": info.shape, "dtype": info.dtype.value}
             | ({"constant": True} if info.constant else {})
             | ({"quantization": _quantization(info.quantization)} if info.quantization else {})
-            for info in self._tensors
+            | ({"names": info.names, "names_are_hints": info.names_are_hints} if info.names else {})
+            for info, _ in self._tensors
         ]
 
     def network(self, network: INetwork) -> int:
@@ -137,7 +138,8 @@ class _Describer:
         } | _origins(layer.origins)
 
     def _tensor(self, info: TensorInfo) -> int:
-        return self._tensors.setdefault(info, len(self._tensors))
+        # Types that differ only in their names are equal.
+        return self._tensors.setdefault((info, (info.names, info.names_are_hints)), len(self._tensors))
 
     def _fields(self, instance: Any, declared: dict[str, type[Any]]) -> Record:
         return {
@@ -193,6 +195,8 @@ class _Builder:
                 DataType(each["dtype"]),
                 Quantization(*each["quantization"]) if "quantization" in each else None,
                 each.get("constant", False),
+                names=each.get("names", ()),
+                names_are_hints=each.get("names_are_hints", False),
             )
             for each in document["tensors"]
         ]

@@ -23,7 +23,7 @@ ARENA_ALLOWANCE = 1.2
 _GROWTH = 1.08
 
 
-def optimized(network: INetwork, shapes: Mapping[str, Sequence[int | None]]) -> INetwork:
+def optimized(network: INetwork, shapes: Mapping[str, Sequence[int | str | None]]) -> INetwork:
     """A rewritten copy with fixed input shapes. Converters leave most models' batch open, so that alone becomes 1."""
     for layer in with_input_shapes(network, shapes).inputs:
         if (shape := layer.output.info.shape) is None or None in shape[1:]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, TypeAlias
 
@@ -127,15 +128,26 @@ class TensorInfo:
     dtype: DataType
     quantization: Quantization | None
     constant: bool
+    names: tuple[str | None, ...] = field(compare=False)
+    """For each axis, what its unknown extent is called. Empty if none has a name."""
+    names_are_hints: bool = field(compare=False)
+    """True for an exporter's names, which often lie. Otherwise inputs' extents of one name have to be equal."""
 
     def __init__(
         self,
-        shape: Sequence[int | None] | None,
+        shape: Sequence[int | str | None] | None,
         dtype: DataType = DataType.FLOAT32,
         quantization: Quantization | None = None,
         constant: bool = False,
+        *,
+        names: Sequence[str | None] = (),
+        names_are_hints: bool = False,
     ) -> None:
-        object.__setattr__(self, "shape", None if shape is None else _extents(shape))
+        """A name in `shape` stands for an unknown extent."""
+        extents, named = (None, ()) if shape is None else _extents_and_names(shape, names)
+        object.__setattr__(self, "shape", extents)
+        object.__setattr__(self, "names", named)
+        object.__setattr__(self, "names_are_hints", names_are_hints and bool(named))
         object.__setattr__(self, "dtype", dtype if isinstance(dtype, DataType) else DataType.of(dtype))
         object.__setattr__(self, "quantization", quantization)
         object.__setattr__(self, "constant", constant)
@@ -189,7 +201,7 @@ class TensorInfo:
     def nbytes(self) -> int:
         return self.size * self.dtype.numpy.itemsize
 
-    def with_shape(self, shape: Sequence[int | None] | None) -> TensorInfo:
+    def with_shape(self, shape: Sequence[int | str | None] | None) -> TensorInfo:
         """The type of a computed tensor with the same kind of element."""
         return TensorInfo(shape, self.dtype, self.quantization)
 
@@ -218,7 +230,8 @@ class TensorInfo:
         return np.asarray(np.subtract(stored, zero_points, dtype=np.float32) * scales)
 
     def __str__(self) -> str:
-        return f"{self.dtype.value}{format_shape(self.shape)}" + (f"({self.quantization})" if self.quantization else "")
+        shape = format_shape(self.shape, self.names)
+        return f"{self.dtype.value}{shape}" + (f"({self.quantization})" if self.quantization else "")
 
 
 def can_be(extent: int | None, number: int) -> bool:
@@ -231,15 +244,37 @@ def round_half_away(values: Array) -> Array:
     return np.asarray(np.trunc(values + np.copysign(0.5, values, dtype=np.float64)))
 
 
-def format_shape(shape: Sequence[int | None] | None) -> str:
-    return "[*]" if shape is None else f"[{', '.join('?' if extent is None else str(extent) for extent in shape)}]"
+def format_shape(shape: Sequence[int | None] | None, names: Sequence[str | None] = ()) -> str:
+    if shape is None:
+        return "[*]"
+    shown = ["?" if extent is None else str(extent) for extent in shape]
+    shown[: len(names)] = [format_name(name) if name else text for name, text in zip(names, shown, strict=False)]
+    return f"[{', '.join(shown)}]"
+
+
+def format_name(name: str) -> str:
+    """Quoting keeps a name such as "n + 1" apart from a formula, and terminal escapes inert."""
+    return name if name.isascii() and name.isidentifier() else json.dumps(name)
+
+
+def _extents_and_names(shape: Any, names: Sequence[str | None]) -> tuple[Extents, tuple[str | None, ...]]:
+    if isinstance(shape, list | tuple) and str in map(type, shape):
+        names = [each if isinstance(each, str) else None for each in shape]
+        shape = [None if isinstance(each, str) else each for each in shape]
+    extents = _extents(shape)
+    if len(names) != len(extents):
+        return extents, ()
+    if not all(name is None or (isinstance(name, str) and name and not name.isdecimal()) for name in names):
+        raise GraphError(f"the name of an extent is text other than a number, unlike one in {list(names)}")
+    named = tuple([name if extent is None else None for name, extent in zip(names, extents, strict=True)])
+    return extents, named if any(named) else ()
 
 
 def _extents(shape: Sequence[int | None]) -> Extents:
     try:
         extents = tuple([each if each is None or is_symbolic(each) else operator.index(each) for each in shape])
     except TypeError:
-        raise GraphError(f"a shape is a sequence of whole numbers and None, not {shape!r}") from None
+        raise GraphError(f"a shape is a sequence of whole numbers, names and None, not {shape!r}") from None
     if any(extent is not None and extent < 0 for extent in extents):
         raise GraphError(f"shape {list(extents)} has a negative extent; an unknown one is None")
     return extents

@@ -16,7 +16,8 @@ from armnn_py.converters.tflite.model import Subgraph
 from armnn_py.converters.tflite.tensors import TensorRecord
 from armnn_py.errors import Error
 from armnn_py.forking import cached_property
-from armnn_py.graph import Array, INetwork, OutputSlot, State
+from armnn_py.graph import Array, INetwork, OutputSlot, State, TensorInfo
+from armnn_py.layers.control import reshaped
 from armnn_py.lite.details import holds_numbers
 from armnn_py.lite.engine import Engine
 from armnn_py.lite.errors import ArgumentError, ExecutionError, as_runtime_error
@@ -27,8 +28,8 @@ Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class _Allocation:
-    """The subgraph, compiled for one set of shapes."""
+class _Compiled:
+    """The subgraph, compiled for shapes in which -1 stands for any extent."""
 
     subgraph: Subgraph
     network: INetwork
@@ -36,23 +37,34 @@ class _Allocation:
     results: tuple[int, ...]
     """The tensor of each of the model's outputs."""
 
+
+@dataclass(frozen=True)
+class _Allocation:
+    compiled: _Compiled
+    given: Mapping[int, Shape]
+    """The shapes of the inputs and variables."""
+
+    @property
+    def input_shapes(self) -> list[Shape]:
+        return [self.given[index] for index in self.compiled.subgraph.inputs]
+
     @cached_property
     def shapes(self) -> dict[int, Shape]:
         """Those of the computed tensors that are known without running."""
-        network = self.network.copy()
+        network = reshaped(self.compiled.network, self.input_shapes)
         specialize_control_flow(network)
-        slots = _tensor_slots(network, self.subgraph)
+        slots = _tensor_slots(network, self.compiled.subgraph)
         return {index: slot.info.static_shape for index, slot in slots.items() if slot.info.is_static}
 
 
-def _allocation(engine: Engine, index: int, preserve: bool, shapes: tuple[tuple[int, Shape], ...]) -> _Allocation:
+def _compile(engine: Engine, index: int, preserve: bool, shapes: tuple[tuple[int, Shape], ...]) -> _Compiled:
     source = engine.source.resized(index, dict(shapes))
     subgraph = source.subgraphs[index]
     network = convert_entry(source, subgraph)
     preserved = _tensor_slots(network, subgraph) if preserve else {}
     for slot in preserved.values():
         network.add_output(slot)
-    return _Allocation(subgraph, network, engine.compile(network), (*subgraph.outputs, *preserved))
+    return _Compiled(subgraph, network, engine.compile(network), (*subgraph.outputs, *preserved))
 
 
 def _tensor_slots(network: INetwork, subgraph: Subgraph) -> dict[int, OutputSlot]:
@@ -70,9 +82,8 @@ def _tensor_slots(network: INetwork, subgraph: Subgraph) -> dict[int, OutputSlot
 class SubgraphRunner:
     def __init__(self, engine: Engine, subgraph: Subgraph, preserve: bool) -> None:
         self._engine, self.subgraph = engine, subgraph
-        self._allocation_for = lru_cache(CompileOptions.kept_shapes)(
-            partial(_allocation, engine, subgraph.index, preserve)
-        )
+        self._compiled_for = lru_cache(CompileOptions.kept_shapes)(partial(_compile, engine, subgraph.index, preserve))
+        self._signatures: dict[int, Shape] = {}
         self._allocation: _Allocation | None = None
         self._resized: dict[int, Shape] = {}
         self._stale = True
@@ -89,7 +100,7 @@ class SubgraphRunner:
     def model(self) -> Model:
         if self._allocation is None or self._stale:
             raise ExecutionError("The model is not ready. Call allocate_tensors() first")
-        return self._allocation.model
+        return self._allocation.compiled.model
 
     def shape(self, tensor: TensorRecord) -> Shape:
         if tensor.index in self._resized:
@@ -123,8 +134,8 @@ class SubgraphRunner:
         given = [each for each in self.subgraph.tensors if each.is_variable or each.index in self.subgraph.inputs]
         shapes = {tensor.index: self._resized.get(tensor.index, tensor.shape) for tensor in given}
         try:
-            allocation = self._allocation_for(tuple(shapes.items()))
-            self._values = self._buffers(allocation, shapes)
+            allocation = _Allocation(self._compiled(shapes), shapes)
+            self._values = self._buffers(allocation)
         except Error as error:
             raise as_runtime_error(error) from None
         except (MemoryError, ValueError) as error:
@@ -132,8 +143,26 @@ class SubgraphRunner:
         self._allocation, self._resized, self._stale = allocation, shapes, False
         self.reset_variables()
 
-    def _buffers(self, allocation: _Allocation, shapes: Mapping[int, Shape]) -> dict[int, Any]:
-        results = zip(allocation.results, (output.info for output in allocation.model.outputs), strict=True)
+    def _compiled(self, shapes: Mapping[int, Shape]) -> _Compiled:
+        """An input's axis is left open once it has had two extents, so that further ones need no compiling."""
+        signatures = dict(shapes)
+        for index in (index for index in self.subgraph.inputs if not self.subgraph.tensors[index].is_variable):
+            if len(before := self._signatures.get(index, shapes[index])) == len(shapes[index]):
+                signatures[index] = tuple(a if a == b else -1 for a, b in zip(before, shapes[index], strict=True))
+        try:
+            compiled = self._compiled_for(tuple(signatures.items()))
+        except Error:
+            # A few operators convert only where their shapes are known.
+            return self._compiled_for(tuple(shapes.items()))
+        self._signatures = signatures
+        return compiled
+
+    def _buffers(self, allocation: _Allocation) -> dict[int, Any]:
+        model, shapes = allocation.compiled.model, allocation.given
+        types = [output.info for output in model.outputs]
+        if not all(binding.info.is_static for binding in model.inputs):
+            types = list(map(TensorInfo.with_shape, types, model.result_shapes(allocation.input_shapes)))
+        results = zip(allocation.compiled.results, types, strict=True)
         buffers = {index: np.zeros(info.static_shape, info.dtype.numpy) for index, info in results if info.is_static}
         for index in self.subgraph.inputs:
             kept = self._values.get(index)
@@ -144,7 +173,7 @@ class SubgraphRunner:
         """As in LiteRT, resource variables keep their values."""
         if self._allocation is not None:
             keys = self._engine.variable_keys
-            states = (layer.descriptor for layer in self._allocation.network.layers_of(State))
+            states = (layer.descriptor for layer in self._allocation.compiled.network.layers_of(State))
             # Copies, since the caller may write into them.
             self._engine.context.state.update({each.key: each.initial.copy() for each in states if each.key in keys})
 
@@ -155,7 +184,7 @@ class SubgraphRunner:
         except Error as error:
             raise as_runtime_error(error) from None
         assert self._allocation is not None
-        values.update(zip(self._allocation.results, results, strict=False))
+        values.update(zip(self._allocation.compiled.results, results, strict=False))
 
     def write(self, index: int, value: Any) -> None:
         tensor = self.tensor(index)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+from armnn_py.backends.cpu_ref import CpuRef, can_evaluate
 from armnn_py.backends.memory import SharedArrays
-from armnn_py.errors import ArgumentError, GraphError
+from armnn_py.errors import ArgumentError, ExecutionError, GraphError
 from armnn_py.forking import cached_property, delays_forks
-from armnn_py.graph import INetwork, Shape, State, is_a
+from armnn_py.graph import INetwork, OutputSlot, Shape, State, is_a
 from armnn_py.graph.limits import exhaustion_as_error
-from armnn_py.graph.network import checked_network
+from armnn_py.graph.network import all_layers, checked_network
+from armnn_py.graph.tensor import format_name
 from armnn_py.layers import Quantize
 from armnn_py.layers.control import argument_slots
 from armnn_py.optimizer.control_flow import counted_loops, specialize_control_flow
@@ -32,6 +35,14 @@ class OpenNetwork:
         self._network, self._options, self._backends, self._constants = network, options, backends, constants
         self._pins = Pins.of(network, options)
 
+    def check_placeable(self) -> None:
+        """Reports the layers that no backend takes. An extent of 1 need not fit; then only a call can tell."""
+        is_restricted = self._options.pin or self._options.exclude or CpuRef.id not in self._backends
+        layers = (each for each in all_layers(self._network) if each.descriptor.computes)
+        if is_restricted or not all(can_evaluate(each) or each.descriptor.children for each in layers):
+            with suppress(GraphError, ExecutionError):
+                self.optimized_as(nominal_shapes(self._network))
+
     def signature_for(self, shapes: Shapes) -> Signature:
         """A symbol for each open extent of the inputs and states, if all backends take symbols.
 
@@ -40,15 +51,12 @@ class OpenNetwork:
         signature = Signature(shapes)
         if not all(isinstance(backend, str) or backend.takes_symbols for backend in self._backends.values()):
             return signature
-        for tensor, (slot, shape) in enumerate(zip(argument_slots(self._network), shapes, strict=True)):
-            expected = slot.info.shape
-            if expected is None and is_a(slot.layer, State):
-                expected = slot.layer.descriptor.initial.shape
-            stem = slot.layer.name if slot.layer.name.isidentifier() else f"input{tensor}"
-            for axis, extent in enumerate(shape):
-                is_open = expected is None or len(expected) != len(shape) or expected[axis] != extent
-                if is_open and (axis, extent) != (0, 1):
-                    signature.open(tensor, axis, f"{stem}_{axis}")
+        arguments = enumerate(zip(argument_slots(self._network), shapes, strict=True))
+        places = [(at, *each) for at, (slot, shape) in arguments for each in _open_axes(slot, shape, f"input{at}")]
+        ones = {name for tensor, axis, name in places if (axis, shapes[tensor][axis]) == (0, 1)}
+        for tensor, axis, name in places:
+            if name not in ones or shapes[tensor][axis] != 1:
+                signature.open(tensor, axis, name)
         return signature
 
     @exhaustion_as_error("optimize the model")
@@ -88,6 +96,17 @@ class OpenNetwork:
         return OptimizedNetwork(self._network, network, self._options, self._backends, self._pins, self._constants)
 
 
+def _open_axes(slot: OutputSlot, shape: Sequence[int], default: str) -> Iterator[tuple[int, str]]:
+    """Each with a name for its symbol. A state of unknown rank is taken to keep the extents that it has kept so far."""
+    expected, names = slot.info.shape, dict(enumerate(slot.info.names))
+    if expected is None and is_a(slot.layer, State):
+        expected = slot.layer.descriptor.initial.shape
+    stem = slot.layer.name if format_name(slot.layer.name) == slot.layer.name else default
+    for axis, extent in enumerate(shape):
+        if expected is None or len(expected) != len(shape) or expected[axis] != extent:
+            yield axis, format_name(names.get(axis) or f"{stem}_{axis}")
+
+
 @delays_forks
 def optimize(network: INetwork, backends: Sequence[str] | None = None, **options: Any) -> OptimizedNetwork:
     """Rewrites a copy of the network and places its layers. Unknown input extents count as 1.
@@ -99,7 +118,7 @@ def optimize(network: INetwork, backends: Sequence[str] | None = None, **options
     return OpenNetwork(network, chosen, open_backends(chosen)).optimized_as(nominal_shapes(network))
 
 
-def with_input_shapes(network: INetwork, shapes: Mapping[str, Sequence[int | None]]) -> INetwork:
+def with_input_shapes(network: INetwork, shapes: Mapping[str, Sequence[int | str | None]]) -> INetwork:
     """A checked copy of the network whose named inputs have other shapes."""
     network = checked_network(network).copy()
     inputs = {layer.name: layer.output for layer in network.inputs}

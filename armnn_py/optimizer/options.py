@@ -26,7 +26,7 @@ class OptimizerOptions:
     """Backend ids in order of preference."""
     backend_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """By backend id."""
-    shapes: Mapping[str, Sequence[int | None]] = field(default_factory=dict)
+    shapes: Mapping[str, Sequence[int | str | None]] = field(default_factory=dict)
     """By input name: shapes in place of the model's own."""
     threads: int | None = None
     """By default, as many as the CPUs that this process may use, within a container's quota."""

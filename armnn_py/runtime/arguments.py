@@ -41,6 +41,16 @@ def in_order(inputs: Sequence[Binding], positional: Sequence[Any], named: Mappin
     return (*positional, *map(named.get, rest))
 
 
+def check_names(inputs: Sequence[Binding], shapes: Sequence[Sequence[int]]) -> None:
+    """Extents that were given one name by hand have to be equal."""
+    first: dict[str, tuple[int, str]] = {}
+    for binding, shape in zip(inputs, shapes, strict=False):
+        for axis, name in enumerate(() if binding.info.names_are_hints else binding.info.names):
+            here = f"{shape[axis]} on axis {axis} of input {binding.name!r}"
+            if name is not None and first.setdefault(name, (shape[axis], here))[0] != shape[axis]:
+                raise ArgumentError(f"the extent {name!r} is {first[name][1]}, but {here}")
+
+
 def checked_or_handle(binding: Binding, value: object) -> Any:
     """Like `checked`, but a buffer handle that fits as it is stays on its device."""
     if isinstance(value, BufferHandle) and value.dtype == binding.info.dtype.numpy and _fits(binding.info, value.shape):

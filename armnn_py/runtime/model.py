@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -14,14 +13,14 @@ import numpy as np
 from armnn_py.backends import RunControl
 from armnn_py.errors import ArgumentError, ExecutionError, GraphError, LimitError
 from armnn_py.forking import delays_forks, lock
-from armnn_py.graph import Array, INetwork, State, TensorInfo, format_shape
+from armnn_py.graph import Array, INetwork, Shape, State, TensorInfo, format_shape
 from armnn_py.graph.network import checked_network
-from armnn_py.graph.symbols import Values
+from armnn_py.graph.symbols import Values, substituted
 from armnn_py.layers.control import argument_slots, result_types
 from armnn_py.optimizer import OpenNetwork, OptimizedNetwork, OptimizerOptions, PlacementRow, open_backends
 from armnn_py.optimizer.open_network import nominal_shapes, with_input_shapes
 from armnn_py.optimizer.signature import Shapes
-from armnn_py.runtime.arguments import Binding, checked_or_handle, in_order
+from armnn_py.runtime.arguments import Binding, check_names, checked_or_handle, in_order
 from armnn_py.runtime.context import CompileOptions, Context
 from armnn_py.runtime.executable import build, states, updates
 from armnn_py.runtime.telemetry import TelemetrySettings, TelemetrySource
@@ -66,9 +65,7 @@ class Model:
             # Folding has worked out the shapes that inference alone leaves open.
             network = self._latest.optimized.network
         else:
-            # Layers that no backend takes are reported now. An extent of 1 need not fit; then only a call can tell.
-            with suppress(GraphError, ExecutionError):
-                self._open.optimized_as(nominal_shapes(network))
+            self._open.check_placeable()
         self.outputs = tuple(
             Binding(layer.name, layer.descriptor.binding_id, info.with_shape(info.shape))
             for layer, info in zip(network.outputs, result_types(network), strict=True)
@@ -141,6 +138,7 @@ class Model:
         return arrays, found
 
     def _compile(self, shapes: Shapes) -> tuple[Variant, Values]:
+        check_names(self.inputs, shapes)
         try:
             return self._variants.find_or_compile(shapes)
         except GraphError as error:
@@ -149,6 +147,20 @@ class Model:
             named = zip(self.inputs, shapes, strict=False)
             given = ", ".join(f"{binding.name!r} {format_shape(shape)}" for binding, shape in named)
             raise ArgumentError(f"inputs of shapes {given} do not fit the model: {error}") from None
+
+    @delays_forks
+    def result_shapes(self, shapes: Shapes) -> list[Shape]:
+        """What a call with inputs of these shapes would give. Such a call then has nothing to compile."""
+        kept = (
+            slot.info.static_shape if slot.info.is_static else self._context.state[key].shape
+            for key, slot in states(self._network).items()
+        )
+        variant, extents = self._compile([*shapes, *kept])
+        self._latest = variant
+        return [
+            info.shape and tuple(None if each is None else substituted(each, extents) for each in info.shape)
+            for info in result_types(variant.optimized.network)
+        ]
 
     @property
     def optimized(self) -> OptimizedNetwork:

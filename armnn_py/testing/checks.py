@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import Enum
@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from armnn_py.backends import Backend
 from armnn_py.backends.guard import FAILED_TO_PLAN
+from armnn_py.errors import ArgumentError, Error
 from armnn_py.graph import Array, INetwork, TensorInfo
-from armnn_py.optimizer import OptimizerOptions, open_backends, optimize
+from armnn_py.optimizer import OptimizerOptions, PlacementRow, open_backends, optimize
 from armnn_py.optimizer.passes import PASS_NAMES
 from armnn_py.runtime import Model, compile
 from armnn_py.testing.cases import Case
@@ -21,6 +23,7 @@ from armnn_py.testing.catalogue import CASES
 
 # Relative to the value, with a tenth as much again of the tensor's largest value.
 _TOLERANCE, _FLOAT16_TOLERANCE = 1e-4, 2e-2
+_NO_PASSES = [name for name in PASS_NAMES if name != "convert_to_float16"]
 
 
 class Verdict(Enum):
@@ -66,8 +69,7 @@ def check_backend(backend: str, cases: Iterable[Case] = CASES, seed: int = 0, **
 
 def check_case(backend: str, case: Case, seed: int = 0, **options: Any) -> Outcome:
     """No pass rewrites the layer, so the backend is offered just what the case names."""
-    disabled = [name for name in PASS_NAMES if name != "convert_to_float16"]
-    return check_network(backend, *case.build(seed), name=case.name, **{"disabled_passes": disabled, **options})
+    return check_network(backend, *case.build(seed), name=case.name, **{"disabled_passes": _NO_PASSES, **options})
 
 
 def check_network(
@@ -80,15 +82,68 @@ def check_network(
     reference = compile(network, ["CpuRef"], shapes=chosen.shapes)
     expected = reference(*inputs)
     try:
-        for row in optimize(network, [backend, "CpuRef"], **options).placement:
-            if row.backend != backend:
-                reason = row.declined[backend]
-                return Outcome(name, Verdict.FAILED if reason.startswith(FAILED_TO_PLAN) else Verdict.DECLINED, reason)
+        if refusal := _refusal(name, backend, optimize(network, [backend, "CpuRef"], **options).placement):
+            return refusal
         _check_model(compile(network, [backend], **options), inputs, expected, chosen)
     except Exception as error:
-        prefix = "" if isinstance(error, _MismatchError) else f"{type(error).__name__}: "
-        return Outcome(name, Verdict.FAILED, prefix + " ".join(str(error).split()))
+        return _failure(name, error)
     return Outcome(name, Verdict.PASSED)
+
+
+def check_shapes(backend: str, cases: Iterable[Case] = CASES, seed: int = 0, **options: Any) -> Report:
+    """For a backend that `takes_symbols`: checks each case with its inputs' extents open, on a stream of shapes."""
+    chosen = OptimizerOptions.from_keywords([backend], options)
+    if not all(isinstance(each, Backend) and each.takes_symbols for each in open_backends(chosen).values()):
+        raise ArgumentError(f"{backend} does not take symbols")
+    return Report(backend, [_check_stream(backend, case, seed, options) for case in cases])
+
+
+def _check_stream(backend: str, case: Case, seed: int, options: dict[str, Any]) -> Outcome:
+    network, inputs = case.build(seed)
+    chosen = OptimizerOptions.from_keywords([backend], options)
+    shapes = {layer.name: [None] * array.ndim for layer, array in zip(network.inputs, inputs, strict=True)}
+    try:
+        model = compile(network, [backend, "CpuRef"], **{"disabled_passes": _NO_PASSES, **options, "shapes": shapes})
+        for arrays in _stream(inputs):
+            given = {name: array.shape for name, array in zip(shapes, arrays, strict=True)}
+            try:
+                expected = compile(network, ["CpuRef"], shapes=given)(*arrays)
+            except Error:
+                continue
+            results = model(*arrays)
+            if arrays is inputs and (refusal := _refusal(case.name, backend, model.placement)):
+                return refusal
+            _compare(model, results, expected, chosen, f"for shapes {list(given.values())}, ")
+    except Exception as error:
+        return _failure(case.name, error)
+    return Outcome(case.name, Verdict.PASSED)
+
+
+def _stream(inputs: Sequence[Array]) -> Iterator[Sequence[Array]]:
+    """The inputs, and then with other lengths for each extent. Equal extents stay equal, as they often must."""
+    yield inputs
+    for old in sorted({extent for array in inputs for extent in array.shape}):
+        for new in (0, 1, old + 1, 2 * old + 3):
+            yield [np.resize(array, [new if extent == old else extent for extent in array.shape]) for array in inputs]
+
+
+def _refusal(name: str, backend: str, placement: Iterable[PlacementRow]) -> Outcome | None:
+    for reason in (row.declined[backend] for row in placement if row.backend != backend):
+        return Outcome(name, Verdict.FAILED if reason.startswith(FAILED_TO_PLAN) else Verdict.DECLINED, reason)
+    return None
+
+
+def _failure(name: str, error: Exception) -> Outcome:
+    prefix = "" if isinstance(error, _MismatchError) else f"{type(error).__name__}: "
+    return Outcome(name, Verdict.FAILED, prefix + " ".join(str(error).split()))
+
+
+def _compare(
+    model: Model, results: Sequence[Array], expected: Sequence[Array], options: OptimizerOptions, when: str
+) -> None:
+    for result, wanted, output in zip(results, expected, model.outputs, strict=True):
+        if problem := _difference(np.asarray(result), wanted, output.info, options):
+            raise _MismatchError(f"{when}output {output.name!r} {problem}")
 
 
 class _MismatchError(Exception):
@@ -97,9 +152,7 @@ class _MismatchError(Exception):
 
 def _check_model(model: Model, inputs: Sequence[Array], expected: Sequence[Array], options: OptimizerOptions) -> None:
     def check(results: Sequence[Array], when: str = "") -> None:
-        for result, wanted, output in zip(results, expected, model.outputs, strict=True):
-            if problem := _difference(np.asarray(result), wanted, output.info, options):
-                raise _MismatchError(f"{when}output {output.name!r} {problem}")
+        _compare(model, results, expected, options, when)
 
     given = [np.array(array) for array in inputs]
     first = model(*given)

@@ -3,10 +3,10 @@ import pytest
 
 import armnn_py as ann
 from armnn_py import layers
-from armnn_py.backends import Refusal, Workload
+from armnn_py.backends import Formulas, Refusal, Workload
 from armnn_py.backends.cpu_ref import CpuRef
 from armnn_py.graph import Descriptor
-from armnn_py.testing import CASES, Verdict, check_backend, check_case
+from armnn_py.testing import CASES, Verdict, check_backend, check_case, check_shapes
 from tests.support.plugins import plug_in, registered
 
 BY_NAME = {case.name: case for case in CASES}
@@ -113,3 +113,33 @@ def test_declining_everything_is_no_pass():
 def test_a_missing_backend_is_an_error():
     with pytest.raises(ann.BackendError, match="no backend has this id"):
         check_backend("Absent")
+
+
+def test_streams_of_shapes_find_a_backend_that_keeps_its_first_extents():
+    class Stale(Workload):
+        def __init__(self, subgraph):
+            self.shape = Formulas(subgraph.outputs[0].info.shape)
+            self.inner, self.first = CpuRef().build(subgraph), None
+
+        def run(self, inputs, control):
+            self.first = self.first or self.shape(control.extents)
+            return [np.resize(*self.inner.run(inputs, control), self.first)]
+
+    class Symbolic(CpuRef):
+        id, interface_version = "Symbolic", 1
+
+        def build(self, subgraph):
+            return Stale(subgraph)
+
+    cases = [case for case in CASES if isinstance(case.descriptor, layers.Softmax)][:1]
+    with registered(Symbolic):
+        (outcome,) = check_shapes("Symbolic", cases).outcomes
+        assert (outcome.verdict, "the result of Softmax" in outcome.detail) == (Verdict.FAILED, True)
+        Symbolic.takes_symbols = False
+        with pytest.raises(ann.ArgumentError, match="does not take symbols"):
+            check_shapes("Symbolic", cases)
+
+
+def test_every_layer_infers_from_symbols_what_it_infers_from_numbers():
+    report = check_shapes("CpuRef", {type(case.descriptor): case for case in reversed(CASES)}.values())
+    assert report.ok, str(report)

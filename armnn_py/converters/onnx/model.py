@@ -69,7 +69,14 @@ def input_type(value: onnx.ValueInfoProto) -> TensorInfo:
         raise FormatError("it has no type")
     if kind != "tensor_type":
         raise UnsupportedError(f"only tensors are supported, not a {kind.removesuffix('_type')}")
-    return TensorInfo(declared_shape(value), data_type(value.type.tensor_type.elem_type))
+    tensor = value.type.tensor_type
+    names = [_dimension_name(dim.dim_param) for dim in tensor.shape.dim]
+    return TensorInfo(declared_shape(value), data_type(tensor.elem_type), names=names, names_are_hints=True)
+
+
+def _dimension_name(written: str | bytes) -> str | None:
+    """Some exporters write "?" or "-1" for every dimension that has no name. Damaged text arrives as bytes."""
+    return written if isinstance(written, str) and written != "None" and any(map(str.isalpha, written)) else None
 
 
 def _domain(name: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from armnn_py.converters.conversion_data import refuse_missing
 from armnn_py.converters.tflite.model import Model, Subgraph
@@ -12,7 +13,7 @@ from armnn_py.converters.tflite.scope import Resources, Scope
 from armnn_py.converters.tflite.subgraph import convert_subgraph
 from armnn_py.errors import ArgumentError, FormatError, GraphError, UnsupportedError
 from armnn_py.forking import delays_forks
-from armnn_py.graph import INetwork, OutputSlot
+from armnn_py.graph import INetwork, OutputSlot, TensorInfo
 
 
 def convert(content: bytes, signature: str | None = None) -> INetwork:
@@ -50,7 +51,7 @@ def convert_entry(model: Model, subgraph: Subgraph) -> INetwork:
     scope = Scope(Resources(model))
     network = scope.network
     try:
-        arguments = [network.add_input(tensor.info, tensor.name) for tensor in inputs]
+        arguments = [network.add_input(_with_named_batch(tensor.info), tensor.name) for tensor in inputs]
         for tensor, result in zip(outputs, convert_subgraph(subgraph.index, scope, arguments), strict=True):
             if not isinstance(result, OutputSlot):
                 raise FormatError(f"{tensor} is declared {tensor.type_name}, but holds a resource")
@@ -60,6 +61,12 @@ def convert_entry(model: Model, subgraph: Subgraph) -> INetwork:
     for key, slot in scope.assigned.items():
         network.update_state(key, slot)
     return network
+
+
+def _with_named_batch(info: TensorInfo) -> TensorInfo:
+    """A shape signature says only which extents may change. The first of several axes is nearly always the batch."""
+    others = len(info.shape or ()) - 1
+    return replace(info, names=("batch", *[None] * others), names_are_hints=True) if others > 0 else info
 
 
 def _reachable(model: Model, entry: Subgraph) -> list[Subgraph]:

@@ -62,9 +62,10 @@ class TensorRecord:
     def __str__(self) -> str:
         return f"tensor {self.index} ({self.name!r})"
 
-    def resized(self, shape: tuple[int, ...]) -> TensorRecord:
+    def resized(self, signature: tuple[int, ...]) -> TensorRecord:
+        """-1 leaves an extent open."""
         twin = TensorRecord(self._table, self.index, self.data, self._siblings)
-        twin.shape = twin.shape_signature = shape
+        twin.shape, twin.shape_signature = tuple(map(abs, signature)), signature
         return twin
 
     @property
