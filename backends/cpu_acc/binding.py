@@ -14,7 +14,6 @@ from armnn_py.backends.cpu_acc.scheduling.sharing import in_calls, is_worth_waki
 from armnn_py.backends.cpu_acc.scheduling.steps import Place, Step
 from armnn_py.backends.cpu_acc.store import Constants
 from armnn_py.backends.interface import Group
-from armnn_py.backends.lowering.views import View
 from armnn_py.forking import cached_property
 from armnn_py.graph import Array
 from armnn_py.graph.symbols import Formulas, Values, is_symbolic
@@ -42,8 +41,7 @@ class Binding:
     """The phases of each native call."""
     arena_size: int
     tensors: list[list[Tensor]]
-    """Where the inputs, the outputs, the checks and the tables lie."""
-    tables: list[Array]
+    """Where the inputs, the outputs and the checks lie."""
     groups: Sequence[Sequence[Sequence[Group | None]]]
     """The layers of each step of each chunk of each phase."""
     calls_until_tailored: int | None
@@ -58,9 +56,7 @@ class Binder:
         program, schedule = image.program, image.schedule
         self._costs, self._chunks, self._durations = image.target.costs, schedule.threads, image.durations
         self._kernels = len(image.nests) if image.serves_any_shape else 0
-        self._recipes = [(each.recipe, each.dtype.numpy) for each in program.tables if each.recipe]
-        tables = [View.whole(buffer, (buffer.size,)) for buffer in program.tables]
-        groups = program.inputs, program.outputs, [check.failed for check in program.checks], tables
+        groups = program.inputs, program.outputs, [check.failed for check in program.checks]
         self._types = [[(len(view.shape), view.dtype.numpy) for view in views] for views in groups]
         steps, bounds = image.table(constants)
         self._step_count, self._bounds = len(steps), np.array(bounds, np.int64)
@@ -69,7 +65,6 @@ class Binder:
         numbers = [*steps, image.arena_size, work, sum(self._durations)]
         for view in (view for views in groups for view in views):
             numbers += [*view.shape, schedule.address(Place(view.buffer))]
-        numbers += [extent for recipe, _ in self._recipes for extent in recipe.extents]
         varying = {place: number for place, number in enumerate(numbers) if is_symbolic(number)}
         distinct = {number: index for index, number in enumerate(dict.fromkeys(varying.values()))}
         self._template = np.array([0 if is_symbolic(number) else number for number in numbers], np.int64)
@@ -89,10 +84,6 @@ class Binder:
         rest = iter(numbers[self._step_count :].tolist())
         arena_size, work, duration = islice(rest, 3)
         tensors = [[Tensor([*islice(rest, rank)], dtype, next(rest)) for rank, dtype in each] for each in self._types]
-        tables = [
-            np.asarray(recipe.function(*islice(rest, len(recipe.extents))), dtype).ravel()
-            for recipe, dtype in self._recipes
-        ]
         costs, stretches, longest = self._costs, [(0, len(self._groups))], 0
         if duration > costs.longest_call:
             durations = self._duration_formulas(values)
@@ -112,7 +103,6 @@ class Binder:
             stretches,
             arena_size,
             tensors,
-            tables,
             self._groups,
             calls,
         )

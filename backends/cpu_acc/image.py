@@ -38,7 +38,7 @@ class Image:
         self.nests = list(nests_of(program.kernels, target, threads))
         self._distinct = {each.signature: each for nest in self.nests for each in nest.alternatives}
         self._threads = threads
-        self._inputs = [*(view.buffer for view in program.inputs), *program.tables]
+        self._inputs = [view.buffer for view in program.inputs]
         self._results = [view.buffer for view in (*program.outputs, *(check.failed for check in program.checks))]
         sizes = (buffer.size for buffer in (*self._inputs, *self._results))
         self.serves_any_shape = any(nest.symbols for nest in self.nests) or any(map(is_symbolic, sizes))

@@ -39,19 +39,19 @@ class _Arena:
         call, self.control = self.call, None
         call.cancel_flag = None if control.cancel_flag is None else ctypes.addressof(control.cancel_flag)
         if binding is not self.binding:
-            self.binding, self.inputs, self.outputs, self.checks, self.tables = None, *[list[Array]()] * 4
+            self.binding, self.inputs, self.outputs, self.checks = None, *[list[Array]()] * 3
             if binding.arena_size > self.memory.size:
                 # With a quarter to spare, a request that grows a little with each call seldom needs new pages.
                 size, self.memory = max(binding.arena_size, self.memory.size * 5 // 4), aligned_bytes(0)
                 self.memory = aligned_bytes(size)
                 call.arena = self.memory.ctypes.data
-            self.inputs, self.outputs, self.checks, self.tables = (
+            self.inputs, self.outputs, self.checks = (
                 [np.ndarray(shape, dtype, self.memory, offset) for shape, dtype, offset in group]
                 for group in binding.tensors
             )
             call.steps, call.bounds, call.chunks = binding.steps.ctypes.data, binding.bounds.ctypes.data, binding.chunks
             call.last_phase = binding.stretches[-1][1]
-            self.is_simple = not (binding.wakes_threads or binding.tables or binding.stretches[1:])
+            self.is_simple = not (binding.wakes_threads or binding.stretches[1:])
         self.binding = binding
         # Until a binding is tailored, each call must come here to be counted.
         self.control = control if binding.calls_until_tailored is None else None
@@ -101,8 +101,6 @@ class NativeWorkload(Workload):
     def _run_in_stretches(self, arena: _Arena, control: RunControl) -> None:
         call, binding = Call.from_buffer_copy(arena.call), arena.binding
         assert binding is not None
-        for place, table in zip(arena.tables, binding.tables, strict=True):
-            place[...] = table
         pool = shared_pool(self._target, binding.chunks) if binding.wakes_threads else None
         if pool is not None and pool.enter():
             call.pool, call.share = pool.address, pool.share

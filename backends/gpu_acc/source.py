@@ -285,6 +285,9 @@ class _Nest:
                 values[node] = literal(node.detail, node.dtype)
             elif node.op is Op.LOAD:
                 values[node] = self._load(node.detail, point, operands[0] if operands else None)
+            elif node.op is Op.POSITION:
+                first = f"{self._counters.get(self._rank - 1, 0)} + {point.steps[_COLUMNS]}"
+                values[node] = self._out.gathered([CExpr(f"({first} + {lane})", "int") for lane in range(point.lanes)])
             elif node.op is Op.TOTAL:
                 assert total is not None
                 values[node] = total

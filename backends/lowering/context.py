@@ -14,6 +14,7 @@ from armnn_py.backends.lowering.kernels import Dot, Kernel, Map, Reduce, Store
 from armnn_py.backends.lowering.views import View
 from armnn_py.graph import Array, DataType, Descriptor, Layer, OutputSlot, TensorInfo
 from armnn_py.graph.layer import D
+from armnn_py.graph.symbols import is_symbolic
 
 
 class DeclinedError(Exception):
@@ -146,6 +147,12 @@ class Lowering(Generic[D]):
     def computed(self, shape: Sequence[int], value: Expr) -> View:
         """A temporary that holds `value`."""
         return self.map(View.temporary(value.dtype, shape), value)
+
+    def positions(self, count: int) -> View:
+        """0, 1, 2 and so on, as int32."""
+        if not is_symbolic(count):
+            return View.constant(np.arange(count, dtype=np.int32))
+        return self.computed((count,), Expr(Op.POSITION, DataType.INT32))
 
     def held(self, shape: Sequence[int], value: Expr) -> View:
         """A view of `value`. A plain load is used where it is."""

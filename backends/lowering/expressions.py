@@ -19,6 +19,8 @@ class Op(Enum):
     CONSTANT = "constant"
     EXTENT = "extent"
     """An expression in the symbols of the shapes."""
+    POSITION = "position"
+    """The point's index, in a domain of one axis. Other kernels load it from `Lowering.positions`."""
     LOAD = "load"
     """The element of a view at this point. With an operand: the element that many places further on."""
     TOTAL = "total"

@@ -10,6 +10,7 @@ import numpy as np
 from armnn_py import layers
 from armnn_py.backends.lowering.context import Lowering, decline_if, lowers
 from armnn_py.backends.lowering.expressions import I32, I64, Expr, constant, load, select
+from armnn_py.backends.lowering.indices import pad_sources
 from armnn_py.backends.lowering.numbers import converted
 from armnn_py.backends.lowering.pooling import sampled
 from armnn_py.backends.lowering.sliding import channels_last
@@ -80,24 +81,24 @@ def batch_to_space(lowering: Lowering[layers.BatchToSpaceNd]) -> None:
 
 @lowers(SymbolicConstant)
 def symbolic_constant(lowering: Lowering[SymbolicConstant]) -> None:
-    result = lowering.output().view
-    lowering.copy(
-        View.table(lambda *each: np.array(each), lowering.descriptor.elements, result.dtype, *result.shape), result
-    )
+    elements, result = lowering.descriptor.elements, lowering.output().view
+    numbers = np.array([0 if is_symbolic(each) else each for each in elements], result.dtype.numpy)
+    position, value = load(lowering.positions(len(elements))), load(View.constant(numbers))
+    for at, element in enumerate(elements):
+        if is_symbolic(element):
+            value = select(position.equals(at), constant(element, result.dtype), value)
+    lowering.map(result.reshape(numbers.shape), value)
 
 
 @lowers(layers.Range)
 def arange(lowering: Lowering[layers.Range]) -> None:
     result, (start,), (step,) = lowering.output(), lowering.integers(0), lowering.integers(2)
     decline_if(result.info.quantization or lowering.input().info.quantization, "it is quantized")
-
-    def elements(count: int, *symbolic: int) -> Array:
-        given = iter(symbolic)
-        first, stride = (next(given) if is_symbolic(each) else each for each in (start, step))
-        return np.asarray(first + np.arange(count) * stride)
-
-    extents = (*result.shape, *filter(is_symbolic, (start, step)))
-    lowering.copy(View.table(elements, extents, result.view.dtype, *result.shape), result.view)
+    (count,), dtype = result.shape, result.view.dtype
+    if any(map(is_symbolic, (count, start, step))):
+        lowering.map(result.view, load(lowering.positions(count)).cast(dtype) * step + start)
+    else:
+        lowering.copy(View.constant(np.asarray(start + np.arange(count) * step, dtype.numpy)), result.view)
 
 
 @lowers(layers.Concat)
@@ -173,11 +174,6 @@ def pad(lowering: Lowering[layers.Pad]) -> None:
 
 def _mirrored(lowering: Lowering[layers.Pad], x: View, margins: list[tuple[int, int]]) -> View:
     """Pads one axis after another with elements of the tensor itself."""
-    mode: Any = lowering.descriptor.mode.name.lower()
-
-    def sources(extent: int, before: int, after: int, start: int, stop: int) -> Array:
-        return np.pad(np.arange(extent), (before, after), mode)[start:stop]
-
     for axis, (before, after) in enumerate(margins):
         if (before, after) != (0, 0):
             end = before + (extent := x.shape[axis])
@@ -186,7 +182,7 @@ def _mirrored(lowering: Lowering[layers.Pad], x: View, margins: list[tuple[int, 
             lowering.copy(x, grown.along(axis, slice(before, end)))
             for start, stop in ((0, before), (end, end + after)):
                 if start != stop:
-                    indices = View.table(sources, (extent, before, after, start, stop), I32, stop - start)
+                    indices = pad_sources(lowering, lowering.descriptor.mode, extent, start - before, stop - start)
                     lowering.map(grown.along(axis, slice(start, stop)), load(*sampled(x, axis, indices)))
             x = grown
     return x

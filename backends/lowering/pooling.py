@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +22,7 @@ from armnn_py.backends.lowering.expressions import (
     load,
     parameter,
 )
+from armnn_py.backends.lowering.indices import linear_samples, nearest_samples, window_counts
 from armnn_py.backends.lowering.numbers import (
     converted,
     from_real,
@@ -37,14 +35,12 @@ from armnn_py.backends.lowering.numbers import (
 from armnn_py.backends.lowering.sliding import bordered, channels_last, taps
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import (
-    fixed_point_samples,
     has_integer_kernel,
     per_tensor,
     resizes_in_fixed_point,
     stored_bounds,
 )
-from armnn_py.backends.sampling import linear_samples, nearest_samples, window_counts
-from armnn_py.graph import Array, DataType
+from armnn_py.graph import DataType
 from armnn_py.graph.symbols import is_symbolic
 from armnn_py.layers import PoolingFunction, ResizeMethod
 from armnn_py.layers.elementwise import UNCLAMPED
@@ -65,19 +61,13 @@ def pooling(lowering: Lowering[Any]) -> None:
         trimmed = [window.trimmed() for window in windows]
         return taps(bordered(lowering, x.shape, value, trimmed, fill), trimmed)
 
-    def divisors(*lengths: int) -> Array:
-        triples = zip(*[iter(lengths)] * 3, strict=True)
-        placed = (replace(each, extent=n, before=a, after=b) for each, (n, a, b) in zip(windows, triples, strict=True))
-        return window_counts(list(placed), layer.count_padding)
-
     def counts(dtype: DataType) -> Expr:
         is_whole = (
             (layer.count_padding or (each.before, each.after) == (0, 0)) and not each.ceil_mode for each in windows
         )
         if all(is_whole):
             return constant(math.prod(layer.size), dtype)
-        lengths = [length for each in windows for length in (each.extent, each.before, each.after)]
-        return _spread(View.table(divisors, lengths, dtype, *result.shape[1:-1], 1), result.shape)
+        return window_counts(lowering, windows, dtype, result.shape)
 
     def largest(stored: Expr) -> Expr:
         if not (quantized and keeps_type):
@@ -119,7 +109,7 @@ def _displacement(image: View, axis: int, indices: View, shape: tuple[int, ...])
     indices, stride = indices.repeat_over([1] * (len(shape) - 1 - axis)), image.strides[axis]
     if indices.data is not None and not is_symbolic(stride):
         return parameter((indices.data * stride).astype(np.int32), shape)
-    # The verifier cannot look into a table that is yet to be filled.
+    # The verifier cannot look into a table that a kernel fills.
     return _spread(indices, shape).cast(I32).clamp(0, image.shape[axis] - 1) * stride
 
 
@@ -135,12 +125,12 @@ def resize(lowering: Lowering[layers.Resize]) -> None:
     x, result = channels_last(lowering.input(), layer.layout), channels_last(lowering.output(), layer.layout)
     decline_if(any(extent < 1 for extent in x.shape[1:3]), "a tensor is empty")
 
-    def samples(rule: Callable[..., Array], axis: int, dtype: DataType = I32) -> View:
-        return View.table(partial(rule, layer), (x.shape[axis], result.shape[axis]), dtype, result.shape[axis])
-
     if layer.method is ResizeMethod.NEAREST:
         image = lowering.held(x.shape, converted(x, result.info))
-        down, across = (_displacement(image, axis, samples(nearest_samples, axis), result.shape) for axis in (1, 2))
+        down, across = (
+            _displacement(image, axis, nearest_samples(lowering, x.shape[axis], result.shape[axis]), result.shape)
+            for axis in (1, 2)
+        )
         corner = image.pick(slice(None), slice(1), slice(1)).broadcast_to(result.shape)
         lowering.map(result.view, load(corner, down + across))
         return
@@ -148,14 +138,12 @@ def resize(lowering: Lowering[layers.Resize]) -> None:
     decline_if(not is_real(x.info), f"it interpolates {x.info.dtype.value}")
     fixed = resizes_in_fixed_point(x.info, result.info)
 
-    def sample_part(part: int, factor: int = 1) -> Callable[..., Array]:
-        return lambda *given: (fixed_point_samples if fixed else linear_samples)(*given)[part] * factor
-
     def interpolated(image: View, axis: int) -> Expr:
-        (view, to_low), (_, to_high) = (sampled(image, axis, samples(sample_part(part), axis)) for part in (0, 1))
         carrier = F32 if not fixed else I32 if x.view.dtype is DataType.INT8 else I64
+        below, above, weights = linear_samples(lowering, x.shape[axis], result.shape[axis], carrier)
+        (view, to_low), (_, to_high) = sampled(image, axis, below), sampled(image, axis, above)
         low, high = load(view, to_low).cast(carrier), load(view, to_high).cast(carrier)
-        weights = samples(sample_part(2, 2**10 if fixed else 1), axis, carrier).repeat_over([1] * (3 - axis))
+        weights = weights.repeat_over([1] * (3 - axis))
         return (low << 10 if fixed else low) + (high - low) * _spread(weights, view.shape)
 
     # Rows first, as CpuRef does, so that quantized results round alike.

@@ -13,8 +13,7 @@ from armnn_py.backends.lowering.fusion import fuse
 from armnn_py.backends.lowering.kernels import Kernel
 from armnn_py.backends.lowering.tables import is_arithmetic, with_chained_tables
 from armnn_py.backends.lowering.verifier import MOST_ELEMENTS, verify
-from armnn_py.backends.lowering.views import Buffer, View
-from armnn_py.forking import cached_property
+from armnn_py.backends.lowering.views import View
 from armnn_py.graph import DataType, Layer
 
 
@@ -54,11 +53,6 @@ class Program:
     """To read after a run, which fails with an `ExecutionError` if one is set."""
     groups: tuple[Group, ...]
     """The layers, with each elementwise one joined to the layer in whose epilogue it runs."""
-
-    @cached_property
-    def tables(self) -> list[Buffer]:
-        """The buffers that a workload fills from their recipes, for each new set of shapes."""
-        return list(dict.fromkeys(buffer for kernel in self.kernels for buffer in kernel.reads if buffer.recipe))
 
     @classmethod
     def of(cls, subgraph: Subgraph[Lowering[Any]]) -> Program:

@@ -108,7 +108,7 @@ def arg_min_max(lowering: Lowering[layers.ArgMinMax]) -> None:
     value = real(over.last(x))
     extreme = over.term(over.statistic(Op.MAX if lowering.descriptor.largest else Op.MIN, value))
     # As in NumPy, the first NaN wins, even though the extreme has passed over it.
-    position = load(View.table(np.arange, [over.count], I32, over.count).broadcast_to((*over.kept, over.count)))
+    position = load(lowering.positions(over.count).broadcast_to((*over.kept, over.count)))
     rank = select(value.differs(value), position - over.count, select(value.equals(extreme), position, over.count - 1))
     lowering.reduce(
         Op.MIN,

@@ -128,6 +128,8 @@ class _LoopNest:
         match node.op:
             case Op.EXTENT:
                 return f"({node.detail})"
+            case Op.POSITION:
+                return self._counters[len(self._kernel.shape) - 1]
             case Op.CONSTANT:
                 return str(np.float32(node.detail) if node.dtype.is_float and node.dtype is not F64 else node.detail)
             case Op.LOAD:

@@ -47,6 +47,8 @@ def _fault(kernel: Kernel) -> str | None:
                 return f"a load {fault}"
             if node.detail.buffer in written:
                 return "it reads what it writes"
+    if len(domain) != 1 and any(node.op is Op.POSITION for node in kernel.epilogue):
+        return "it counts along a domain that has not one axis"
     if isinstance(kernel, Dot) and (not domain or kernel.x.strides[len(domain) - 1] != 0):
         return "the rows of a product change along its columns"
     return None

@@ -17,17 +17,10 @@ Axes: TypeAlias = tuple[int, ...]
 """Axes that one counter runs over, the last fastest."""
 
 
-class Recipe(NamedTuple):
-    """How to work out a buffer's elements from extents, once a call has given those their values."""
-
-    function: Callable[..., Array]
-    extents: tuple[int, ...]
-
-
 class Buffer:
     """Storage for one tensor: a slot's, or a kernel's temporary. All buffers of one slot are equal."""
 
-    __slots__ = ("_identity", "data", "dtype", "is_byte_table", "recipe", "size", "slot")
+    __slots__ = ("_identity", "data", "dtype", "is_byte_table", "size", "slot")
 
     def __init__(self, dtype: DataType, size: int, data: Array | None = None, slot: OutputSlot | None = None) -> None:
         self.dtype = DataType.INT8 if dtype is DataType.INT4 else dtype
@@ -37,7 +30,6 @@ class Buffer:
         self.slot = slot
         self.is_byte_table = False
         """Whether it is a constant with a byte for each value of a byte, which some CPUs look up a vector at a time."""
-        self.recipe: Recipe | None = None
         self._identity = id(slot or self)
 
     @property
@@ -79,15 +71,6 @@ class View(NamedTuple):
     @classmethod
     def constant(cls, data: Array) -> View:
         return cls.whole(Buffer(DataType.of(data.dtype), data.size, data), data.shape)
-
-    @classmethod
-    def table(cls, function: Callable[..., Array], extents: Sequence[int], dtype: DataType, *shape: int) -> View:
-        """`function(*extents)`: a constant if those are numbers, and otherwise an input that the workload provides."""
-        if not any(map(is_symbolic, extents)):
-            return cls.constant(np.asarray(function(*extents), dtype.numpy).reshape(shape))
-        view = cls.temporary(dtype, shape)
-        view.buffer.recipe = Recipe(function, tuple(extents))
-        return view
 
     @classmethod
     def of_slot(cls, slot: OutputSlot) -> View:

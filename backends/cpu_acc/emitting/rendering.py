@@ -172,6 +172,8 @@ class Site:
     def _render(self, node: Expr) -> Value:
         if node.op in (Op.CONSTANT, Op.EXTENT):
             return self.renderer.k.constant(node.detail, node.dtype)
+        if node.op is Op.POSITION:
+            return self._position(node.dtype)
         if node.op is Op.LOAD:
             return self._load(node)
         if node.op is Op.TOTAL:
@@ -180,6 +182,11 @@ class Site:
         if factors := doubling_high_factors(node):
             return self.renderer.target.doubling_high_product(self.renderer.k, *map(self.vector, factors))
         return self.renderer.operate(node.op, node.dtype, *map(self.evaluate, node.operands))
+
+    def _position(self, dtype: DataType) -> Value:
+        k, (counter,) = self.renderer.k, self.point.values()
+        distances = k.assemble([k.constant(lane, dtype) for lane in range(self.count)], self.width)
+        return self.renderer.operate(Op.ADD, dtype, k.convert(k.value(counter), dtype), distances)
 
     def _load(self, node: Expr) -> Value:
         k, target, view = self.renderer.k, self.renderer.target, node.detail
