@@ -8,7 +8,7 @@ import onnx
 
 from armnn_py.building import Tensor
 from armnn_py.converters.onnx.model import schema_of, type_code
-from armnn_py.converters.onnx.node import Item
+from armnn_py.converters.onnx.scope import Item
 from armnn_py.errors import UnsupportedError
 
 

@@ -4,27 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 from armnn_py.building import Tensor
 from armnn_py.converters.onnx.lists import PackedList, TensorList
+from armnn_py.converters.onnx.scope import Item, Scope
 from armnn_py.converters.operation import SourceOperation, declaring
 from armnn_py.errors import FormatError, UnsupportedError
 from armnn_py.graph import Array
 
-if TYPE_CHECKING:
-    from armnn_py.converters.onnx.importer import Scope
-
 T = TypeVar("T")
-
-Item: TypeAlias = Tensor | TensorList | PackedList
-
-
-@dataclass(frozen=True, eq=False)
-class NarrowConstant(Tensor):
-    """A constant of a type that networks lack, in the next type that holds its values."""
-
-    type_name: str
 
 
 @dataclass(frozen=True)

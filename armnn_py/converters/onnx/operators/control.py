@@ -14,7 +14,9 @@ from armnn_py.converters.conversion_data import ConversionData
 from armnn_py.converters.onnx.children import Child, loop
 from armnn_py.converters.onnx.lists import PackedList, common_rank
 from armnn_py.converters.onnx.model import captured_names
-from armnn_py.converters.onnx.node import Item, NarrowConstant, OnnxNode, converts
+from armnn_py.converters.onnx.node import OnnxNode, converts
+from armnn_py.converters.onnx.scope import Item, NarrowConstant
+from armnn_py.converters.onnx.walking import convert_graph
 from armnn_py.layers.control import result_types
 from armnn_py.layers.shapes import require
 
@@ -39,7 +41,7 @@ def _run(
 ) -> list[Item]:
     require(len(graph.input) == len(inputs), f"a subgraph takes {len(graph.input)} inputs, not {len(inputs)}")
     bound = {formal.name: item for formal, item in zip(graph.input, inputs, strict=True)}
-    return node.scope.nested(builder, {**seen, **bound}).run(graph)
+    return convert_graph(node.scope.nested(builder, {**seen, **bound}), graph)
 
 
 def _tensors(node: OnnxNode, items: Sequence[Item]) -> list[Tensor]:

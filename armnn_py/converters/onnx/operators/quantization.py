@@ -9,10 +9,11 @@ import numpy as np
 from armnn_py import layers
 from armnn_py.building import Tensor
 from armnn_py.converters.onnx.model import data_type
-from armnn_py.converters.onnx.node import NarrowConstant, OnnxNode, converts
+from armnn_py.converters.onnx.node import OnnxNode, converts
 from armnn_py.converters.onnx.operators.products import matrix_product
 from armnn_py.converters.onnx.operators.recurrent import recurrent
 from armnn_py.converters.onnx.operators.windows import Geometry, convolution
+from armnn_py.converters.onnx.scope import NarrowConstant
 from armnn_py.graph import DataType, Quantization, TensorInfo
 from armnn_py.layers import ReduceOperation
 from armnn_py.layers.shapes import require

@@ -8,7 +8,8 @@ from armnn_py import layers
 from armnn_py.building import Tensor
 from armnn_py.converters.onnx.lists import PackedList, TensorList
 from armnn_py.converters.onnx.model import data_type
-from armnn_py.converters.onnx.node import Item, OnnxNode, converts
+from armnn_py.converters.onnx.node import OnnxNode, converts
+from armnn_py.converters.onnx.scope import Item
 from armnn_py.errors import FormatError
 from armnn_py.graph import DataType
 from armnn_py.layers.shapes import require

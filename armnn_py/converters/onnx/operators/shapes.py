@@ -9,7 +9,8 @@ from armnn_py.building import END, Tensor
 from armnn_py.building.indexing import diagonals
 from armnn_py.building.movement import padded_or_cropped
 from armnn_py.converters.onnx.model import data_type
-from armnn_py.converters.onnx.node import Item, OnnxNode, converts
+from armnn_py.converters.onnx.node import OnnxNode, converts
+from armnn_py.converters.onnx.scope import Item
 from armnn_py.errors import FormatError
 from armnn_py.graph import DataType
 from armnn_py.layers import DataLayout, PadMode
