@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -14,6 +14,7 @@ from armnn_py.forking import delays_forks
 from armnn_py.graph.descriptor import Descriptor
 from armnn_py.graph.layer import D, InputSlot, Layer, OutputSlot, Source, is_a, topological_order
 from armnn_py.graph.limits import check_limit
+from armnn_py.graph.paging import pages_of
 from armnn_py.graph.provenance import Origin
 from armnn_py.graph.sparsity import Sparsity
 from armnn_py.graph.statements import handed_on
@@ -368,7 +369,9 @@ def _constant_array(value: npt.ArrayLike, info: TensorInfo | None) -> Array:
             dtype = np.dtype(
                 {"f": "float32", "i": "int32"}.get(array.dtype.kind, array.dtype) if array.size else "int32"
             )
-        stored = array.astype(dtype, order="C", copy=array.flags.writeable or not array.flags.aligned)
+        # Exporters transpose most weights, and putting those in order would bring them all back into memory.
+        order: Literal["C", "K"] = "C" if pages_of(array) is None else "K"
+        stored = array.astype(dtype, order=order, copy=array.flags.writeable or not array.flags.aligned)
     except (OverflowError, TypeError, ValueError) as error:
         raise GraphError(f"a constant needs an array of numbers: {error}") from None
     if dtype.kind in "iu" and dtype != array.dtype and not np.array_equal(stored, array):

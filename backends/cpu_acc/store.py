@@ -12,6 +12,7 @@ from armnn_py.backends.cpu_acc.scheduling.steps import SLACK
 from armnn_py.backends.lowering.views import Buffer
 from armnn_py.backends.memory import SharedArrays, aligned
 from armnn_py.graph import Array
+from armnn_py.graph.paging import page_out
 
 
 class Constants(NamedTuple):
@@ -29,7 +30,10 @@ class ConstantStore:
 
     def constants(self, buffers: Iterable[Buffer]) -> Constants:
         sources = {buffer: buffer.data for buffer in buffers if buffer.data is not None}
-        known = {buffer: self._arrays.find(data, buffer.dtype.numpy) for buffer, data in sources.items()}
+        known = {}
+        for buffer, data in sources.items():
+            known[buffer] = self._arrays.find(data, buffer.dtype.numpy)
+            page_out(data)
         # Pages that are never written cost nothing, so room is left for those that turn out to equal each other.
         block = aligned_bytes(sum(aligned(each.nbytes, ALIGNMENT) for each in sources if known[each] is None) + SLACK)
         offsets, used = {}, 0
@@ -39,6 +43,7 @@ class ConstantStore:
                 array[...] = data
                 self._arrays.add(array)
                 used += aligned(array.nbytes, ALIGNMENT)
+            page_out(data)
             # This lets go of any copy that packing made.
             buffer.data, offsets[buffer] = array, array.ctypes.data - block.ctypes.data
         return Constants(block[: used + SLACK], offsets)

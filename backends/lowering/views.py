@@ -9,6 +9,7 @@ from copy import copy
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from armnn_py.graph import Array, DataType, OutputSlot
 from armnn_py.graph.symbols import at_most, is_symbolic, long_division
@@ -99,11 +100,15 @@ class View(NamedTuple):
     @property
     def data(self) -> Array | None:
         """The elements, if the buffer is a constant."""
-        if self.buffer.data is None:
+        if (stored := self.buffer.data) is None:
             return None
-        flat = np.ascontiguousarray(self.buffer.data).reshape(-1)
-        strides = [stride * flat.itemsize for stride in self.strides]
-        return np.ndarray(self.shape, flat.dtype, flat, self.offset * flat.itemsize, strides)
+        # Weights are often a transposed view, and copying those would hold a second set in memory.
+        pitches = tuple(stride // stored.itemsize for stride in stored.strides)
+        direct = None if stored.flags.c_contiguous else View(self.buffer, stored.shape, pitches).seen_through(self)
+        if direct is None:
+            stored, direct = np.ascontiguousarray(stored), self
+        first = as_strided(stored, (2,), (direct.offset * stored.itemsize,))[1:]
+        return as_strided(first, self.shape, [stride * stored.itemsize for stride in direct.strides], writeable=False)
 
     def with_values(self, value_of: Callable[[int], int]) -> View:
         """With numbers in place of its expressions."""

@@ -12,9 +12,9 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import TensorProto, numpy_helper
 
-from armnn_py.converters.conversion_data import bytes_at
 from armnn_py.errors import FormatError, UnsupportedError
 from armnn_py.graph import Array, DataType, TensorInfo
+from armnn_py.graph.paging import PageFile
 
 OLDEST_OPSET = 7
 NEWEST_OPSET = 29
@@ -144,7 +144,7 @@ def in_order(nodes: Sequence[onnx.NodeProto]) -> list[tuple[int, onnx.NodeProto]
 
 
 class Model:
-    """A parsed file, and the external data files that it has asked for so far."""
+    """A parsed file. Its large tensors are paged out as they are read."""
 
     def __init__(self, content: bytes, path: Path | None) -> None:
         try:
@@ -160,8 +160,9 @@ class Model:
         if (opset := self.opsets.get("", known)) > known:
             advice = "; a newer onnx package knows more" if known < NEWEST_OPSET else ""
             raise UnsupportedError(f"the model uses opset {opset}, and the newest supported is {known}{advice}")
-        self._path = path
-        self._files: dict[str, bytes] = {}
+        self._path, self._pages = path, PageFile()
+        self._external_arrays: dict[bytes, Array] = {}
+        """The network may be made again, for other inputs, when the files have changed."""
 
     def function_for(self, node: onnx.NodeProto) -> onnx.FunctionProto | None:
         return self.functions.get((node.domain, node.op_type, node.overload))
@@ -169,9 +170,16 @@ class Model:
     def array(self, tensor: TensorProto | onnx.SparseTensorProto) -> Array:
         """The values of a stored tensor. Those of a narrow type come in the next type that holds them all."""
         try:
-            return self._dense(tensor) if isinstance(tensor, TensorProto) else self._sparse(tensor)
+            return self._stored(tensor) if isinstance(tensor, TensorProto) else self._sparse(tensor)
         except (IndexError, MemoryError, OverflowError, TypeError, ValueError) as error:
             raise FormatError(f"the stored values do not fit the shape {list(tensor.dims)}: {error}") from None
+
+    def _stored(self, tensor: TensorProto) -> Array:
+        if tensor.data_location != TensorProto.EXTERNAL:
+            return self._pages.kept(self._dense(tensor))
+        if (key := tensor.SerializeToString()) not in self._external_arrays:
+            self._external_arrays[key] = self._pages.kept(self._dense(tensor))
+        return self._external_arrays[key]
 
     def _dense(self, tensor: TensorProto) -> Array:
         narrow = is_narrow(tensor.data_type)
@@ -186,7 +194,7 @@ class Model:
         return array.astype({"U": "uint8", "I": "int8"}.get(name[0], "float32")) if narrow else array
 
     def _sparse(self, tensor: onnx.SparseTensorProto) -> Array:
-        values, indices = self._dense(tensor.values), self._dense(tensor.indices)
+        values, indices = self._stored(tensor.values), self._stored(tensor.indices)
         dense = np.zeros(tensor.dims, values.dtype)
         # The indices are either positions in the flat tensor, or rows of coordinates.
         (dense.reshape(-1) if indices.ndim == 1 else dense)[tuple(np.atleast_2d(indices.T))] = values
@@ -194,17 +202,7 @@ class Model:
 
     def _external(self, tensor: TensorProto) -> bytes:
         entries = {entry.key: entry.value for entry in tensor.external_data}
-        location = entries.get("location", "")
-        if location not in self._files:
-            self._files[location] = self._read_file(location)
-        content, offset = memoryview(self._files[location]), int(entries.get("offset", 0))
-        length = int(entries.get("length", max(content.nbytes - offset, 0)))
-        try:
-            return bytes(bytes_at(content, offset, length, "a file"))
-        except FormatError as error:
-            raise FormatError(f"external data file {location!r} is too short: {error}") from None
-
-    def _read_file(self, location: str) -> bytes:
+        location, offset = entries.get("location", ""), int(entries.get("offset", 0))
         if self._path is None:
             raise FormatError(f"its values are in the file {location!r}; load the model from its path, not from bytes")
         try:
@@ -214,6 +212,14 @@ class Model:
                 raise FormatError(f"external data file {location!r} is, or links to, a file outside the model's folder")
             if not path.is_file():
                 raise FormatError(f"external data file {location!r} is missing from the model's folder")
-            return path.read_bytes()
+            size = path.stat().st_size
+            length = int(entries.get("length", max(size - offset, 0)))
+            if min(offset, length) < 0 or offset + length > size:
+                raise FormatError(
+                    f"external data file {location!r} is too short: it has {size} bytes, not {length} from {offset}"
+                )
+            with path.open("rb") as file:
+                file.seek(offset)
+                return bytes(file.read(length))
         except (OSError, RuntimeError, ValueError) as error:
             raise FormatError(f"cannot read external data file {location!r}: {error}") from None
