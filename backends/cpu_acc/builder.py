@@ -30,8 +30,8 @@ def _type(dtype: DataType, lanes: int) -> str:
     return _ELEMENTS[dtype] if lanes == 1 else f"<{lanes} x {_ELEMENTS[dtype]}>"
 
 
-class Value(NamedTuple):
-    """A scalar, which has one lane, or a vector. `depth` counts the loops around its definition."""
+class Register(NamedTuple):
+    """One of LLVM's: a scalar, which has one lane, or a vector. `depth` counts the loops around its definition."""
 
     name: str
     dtype: DataType
@@ -63,11 +63,13 @@ class Index:
     """A sum of 64-bit values times numbers or extents. Keeping the constant apart lets addresses share their base."""
 
     constant: int = 0
-    terms: tuple[tuple[Value, int], ...] = ()
+    terms: tuple[tuple[Register, int], ...] = ()
 
     @classmethod
-    def of(cls, value: Value | Index | int) -> Index:
-        return value if isinstance(value, Index) else cls(0, ((value, 1),)) if isinstance(value, Value) else cls(value)
+    def of(cls, value: Register | Index | int) -> Index:
+        return (
+            value if isinstance(value, Index) else cls(0, ((value, 1),)) if isinstance(value, Register) else cls(value)
+        )
 
     def __add__(self, other: Index | int) -> Index:
         if not isinstance(other, Index):
@@ -86,7 +88,7 @@ class _Scope:
     lines: list[str] = field(default_factory=list)
     known: dict[str, str] = field(default_factory=dict)
 
-    def join(self, body: _Scope, phis: list[Value], own: list[Value], from_body: list[Value]) -> None:
+    def join(self, body: _Scope, phis: list[Register], own: list[Register], from_body: list[Register]) -> None:
         for phi, before, after in zip(phis, own, from_body, strict=True):
             self.lines += [f"{phi.name} = phi {phi.type} [{before.name}, %{self.block}], [{after.name}, %{body.block}]"]
 
@@ -99,7 +101,7 @@ class Function:
         self._declarations = declarations
         self._scopes = [_Scope("entry")]
         self._names = 0
-        self.symbols: dict[int, Value] = {}
+        self.symbols: dict[int, Register] = {}
         """The value of each symbol that the extents may have in them."""
 
     def __str__(self) -> str:
@@ -122,16 +124,16 @@ class Function:
         scope.lines.append(f"{name} = {instruction}")
         return name, depth
 
-    def _compute(self, instruction: str, dtype: DataType, lanes: int, *operands: Value | Pointer) -> Value:
+    def _compute(self, instruction: str, dtype: DataType, lanes: int, *operands: Register | Pointer) -> Register:
         # Vectors stay where they are used: hoisting them would cost the inner loops their registers.
         name, depth = self._define(instruction, self._depth if lanes > 1 else max(each.depth for each in operands))
-        return Value(name, dtype, lanes, depth)
+        return Register(name, dtype, lanes, depth)
 
     # Loops
 
     @contextmanager
     def loop(
-        self, stop: Index | int, start: Index | int = 0, step: int = 1, carry: list[Value] | None = None
+        self, stop: Index | int, start: Index | int = 0, step: int = 1, carry: list[Register] | None = None
     ) -> Iterator[Index]:
         """Counts from `start` while below `stop`. The body replaces the entries of `carry` by their next values."""
         first, end, carry = Index.of(start), Index.of(stop), [] if carry is None else carry
@@ -153,7 +155,7 @@ class Function:
         carry[:] = [each._replace(depth=self._depth) for each in carry]
 
     @contextmanager
-    def loop_in_blocks(self, end: int, step: int, blocks: Sequence[int], totals: list[Value]) -> Iterator[Index]:
+    def loop_in_blocks(self, end: int, step: int, blocks: Sequence[int], totals: list[Register]) -> Iterator[Index]:
         """A loop that carries `totals`. In each of the nested blocks, of so many rounds, they are sums from zero."""
         start, stop = Index(0), Index(end)
         with ExitStack() as nested:
@@ -164,7 +166,7 @@ class Function:
             yield start if 1 in blocks else nested.enter_context(self.loop(stop, start, step, totals))
 
     @contextmanager
-    def _from_zero(self, sums: list[Value]) -> Iterator[None]:
+    def _from_zero(self, sums: list[Register]) -> Iterator[None]:
         before = list(sums)
         sums[:] = [self.constant(0, each.dtype, each.lanes) for each in before]
         yield
@@ -181,7 +183,7 @@ class Function:
             yield at if even else self.minimum(at, ends[1] + -size)
 
     @contextmanager
-    def if_any(self, conditions: Value, carry: list[Value]) -> Iterator[None]:
+    def if_any(self, conditions: Register, carry: list[Register]) -> Iterator[None]:
         """Runs the body, which replaces the entries of `carry`, in the rare case that any lane is true."""
         name = f"llvm.vector.reduce.or.{conditions.suffix}"
         taken = self.call(name, BOOL, 1, conditions) if conditions.lanes > 1 else conditions
@@ -200,7 +202,7 @@ class Function:
 
     # Indices and addresses
 
-    def value(self, index: Index) -> Value:
+    def value(self, index: Index) -> Register:
         total = None
         for value, factor in sorted(index.terms, key=lambda term: term[0].depth):
             term = value if factor == 1 else self.binary("mul nsw", value, self.constant(factor, I64))
@@ -208,7 +210,7 @@ class Function:
         offset = self.constant(index.constant, I64)
         return offset if total is None else total if index.constant == 0 else self.binary("add nsw", total, offset)
 
-    def index(self, value: Value) -> Index:
+    def index(self, value: Register) -> Index:
         return Index.of(self.convert(value, I64))
 
     def minimum(self, a: Index, b: Index) -> Index:
@@ -223,7 +225,7 @@ class Function:
         narrow = self.convert(self.value(index), DataType.UINT32)
         return Index.of(self.convert(self.binary("udiv", narrow, self.constant(divisor, narrow.dtype)), I64))
 
-    def step_field(self, position: int) -> Value:
+    def step_field(self, position: int) -> Register:
         return self.load(self.advance(Pointer("%step", I64), position))
 
     def argument(self, position: int, dtype: DataType, is_constant: bool) -> Pointer:
@@ -236,7 +238,7 @@ class Function:
         if is_symbolic(varying := index.constant - constant_term(index.constant)):
             index = Index(constant_term(index.constant), (*index.terms, (self._extent(varying), 1)))
         offsets = (self.value(Index(0, (term,))) for term in sorted(index.terms, key=lambda term: term[0].depth))
-        for offset in chain(offsets, [Value(str(index.constant), I64)] if index.constant else []):
+        for offset in chain(offsets, [Register(str(index.constant), I64)] if index.constant else []):
             instruction = f"getelementptr {element}, ptr {pointer.name}, {offset}"
             name, depth = self._define(instruction, max(pointer.depth, offset.depth))
             pointer = Pointer(name, pointer.dtype, depth)
@@ -244,12 +246,12 @@ class Function:
 
     # Memory
 
-    def load(self, pointer: Pointer, lanes: int = 1) -> Value:
+    def load(self, pointer: Pointer, lanes: int = 1) -> Register:
         stored = I8 if pointer.dtype is BOOL else pointer.dtype
         value = self._compute(f"load {_type(stored, lanes)}, ptr {pointer.name}, align 1", stored, lanes, pointer)
         return self.compare("ne", value, self.constant(0, I8, lanes)) if pointer.dtype is BOOL else value
 
-    def store(self, pointer: Pointer, value: Value) -> None:
+    def store(self, pointer: Pointer, value: Register) -> None:
         value = self.convert(value, I8) if value.dtype is BOOL else value
         self._scopes[-1].lines.append(f"store {value}, ptr {pointer.name}, align 1")
 
@@ -265,7 +267,7 @@ class Function:
 
     # Arithmetic
 
-    def constant(self, number: float, dtype: DataType, lanes: int = 1) -> Value:
+    def constant(self, number: float, dtype: DataType, lanes: int = 1) -> Register:
         if is_symbolic(number):
             return self.splat(self.convert(self._extent(number), dtype), lanes)
         if dtype.is_float:
@@ -274,10 +276,10 @@ class Function:
         else:
             bits = 1 if dtype is BOOL else 8 * dtype.numpy.itemsize
             literal = str((int(number) + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1))
-        return self.splat(Value(literal, dtype), lanes)
+        return self.splat(Register(literal, dtype), lanes)
 
-    def _extent(self, value: Expression) -> Value:
-        def atom(number: int) -> Value:
+    def _extent(self, value: Expression) -> Register:
+        def atom(number: int) -> Register:
             found = value.scope.atoms[number]
             if not found.operands:
                 return self.symbols[value.scope.polynomial({(number,): 1})]
@@ -295,21 +297,21 @@ class Function:
         terms = (reduce(times, map(atom, monomial), self.constant(by, I64)) for monomial, by in value.terms.items())
         return reduce(partial(self.binary, "add"), terms)
 
-    def binary(self, opcode: str, a: Value, b: Value) -> Value:
+    def binary(self, opcode: str, a: Register, b: Register) -> Register:
         return self._compute(f"{opcode} {a}, {b.name}", a.dtype, a.lanes, a, b)
 
-    def negate(self, a: Value) -> Value:
+    def negate(self, a: Register) -> Register:
         if a.dtype.is_float:
             return self._compute(f"fneg {a}", a.dtype, a.lanes, a)
         return self.binary("sub", self.constant(0, a.dtype, a.lanes), a)
 
-    def compare(self, predicate: str, a: Value, b: Value) -> Value:
+    def compare(self, predicate: str, a: Register, b: Register) -> Register:
         return self._compute(f"{'f' if a.dtype.is_float else 'i'}cmp {predicate} {a}, {b.name}", BOOL, a.lanes, a, b)
 
-    def select(self, condition: Value, a: Value, b: Value) -> Value:
+    def select(self, condition: Register, a: Register, b: Register) -> Register:
         return self._compute(f"select {condition}, {a}, {b}", a.dtype, a.lanes, condition, a, b)
 
-    def convert(self, a: Value, dtype: DataType) -> Value:
+    def convert(self, a: Register, dtype: DataType) -> Register:
         """As in C, except that a float out of an integer's range gives an arbitrary number, not undefined behaviour."""
         if _ELEMENTS[dtype] == _ELEMENTS[a.dtype]:
             return a._replace(dtype=dtype)
@@ -324,21 +326,21 @@ class Function:
         result = self._compute(f"{opcode} {a} to {_type(dtype, a.lanes)}", dtype, a.lanes, a)
         return self._compute(f"freeze {result}", dtype, a.lanes, result) if opcode.startswith("fpto") else result
 
-    def bitcast(self, a: Value, dtype: DataType) -> Value:
+    def bitcast(self, a: Register, dtype: DataType) -> Register:
         lanes = a.lanes * a.dtype.numpy.itemsize // dtype.numpy.itemsize
         return self._compute(f"bitcast {a} to {_type(dtype, lanes)}", dtype, lanes, a)
 
-    def call(self, name: str, dtype: DataType, lanes: int, *arguments: Value) -> Value:
+    def call(self, name: str, dtype: DataType, lanes: int, *arguments: Register) -> Register:
         """Calls a function that has no side effects."""
         result = _type(dtype, lanes)
         self._declarations.add(f"declare {result} @{name}({', '.join(each.type for each in arguments)})")
         return self._compute(f"call {result} @{name}({', '.join(map(str, arguments))})", dtype, lanes, *arguments)
 
-    def intrinsic(self, name: str, first: Value, *others: Value) -> Value:
+    def intrinsic(self, name: str, first: Register, *others: Register) -> Register:
         """Calls one of LLVM's own, whose result has the first argument's type."""
         return self.call(f"llvm.{name}.{first.suffix}", first.dtype, first.lanes, first, *others)
 
-    def pinned(self, a: Value, register_class: str) -> Value:
+    def pinned(self, a: Register, register_class: str) -> Register:
         """The same value, hidden from LLVM, which would regroup a chain of integer sums and run out of registers."""
         return self._compute(f'call {a.type} asm "", "={register_class},0"({a}) memory(none)', a.dtype, a.lanes, a)
 
@@ -346,27 +348,27 @@ class Function:
         self._declarations.add(f"declare void @{name}({', '.join(each.split()[0] for each in arguments)})")
         self._scopes[-1].lines.append(f"call void @{name}({', '.join(arguments)})")
 
-    def move(self, destination: Pointer, source: Pointer, size: Value) -> None:
+    def move(self, destination: Pointer, source: Pointer, size: Register) -> None:
         self.perform("llvm.memmove.p0.p0.i64", f"ptr {destination.name}", f"ptr {source.name}", str(size), "i1 false")
 
     # Lanes
 
-    def splat(self, a: Value, lanes: int) -> Value:
+    def splat(self, a: Register, lanes: int) -> Register:
         if a.lanes == lanes:
             return a
         if not a.name.startswith("%"):
-            return Value(f"splat ({a})", a.dtype, lanes)
-        return self.shuffle([0] * lanes, self.insert(Value("poison", a.dtype, lanes), a, 0))
+            return Register(f"splat ({a})", a.dtype, lanes)
+        return self.shuffle([0] * lanes, self.insert(Register("poison", a.dtype, lanes), a, 0))
 
-    def insert(self, vector: Value, element: Value, lane: int) -> Value:
+    def insert(self, vector: Register, element: Register, lane: int) -> Register:
         return self._compute(f"insertelement {vector}, {element}, i32 {lane}", vector.dtype, vector.lanes, element)
 
-    def extract(self, vector: Value, lane: int) -> Value:
+    def extract(self, vector: Register, lane: int) -> Register:
         if vector.lanes == 1:
             return vector
         return self._compute(f"extractelement {vector}, i32 {lane}", vector.dtype, 1, vector)
 
-    def assemble(self, elements: Sequence[Value], lanes: int) -> Value:
+    def assemble(self, elements: Sequence[Register], lanes: int) -> Register:
         """A vector that starts with these scalars."""
         if lanes == 1:
             return elements[0]
@@ -375,7 +377,7 @@ class Function:
             vector = self.insert(vector, element, lane)
         return vector
 
-    def shuffle(self, picks: Sequence[int], a: Value, b: Value | None = None) -> Value:
+    def shuffle(self, picks: Sequence[int], a: Register, b: Register | None = None) -> Register:
         """The lanes of a, then b, that `picks` names."""
         if len(picks) == 1:
             return self.extract(a if b is None or picks[0] < a.lanes else b, picks[0] % a.lanes)
@@ -386,14 +388,14 @@ class Function:
         mask = f"<{len(picks)} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"
         return self._compute(f"shufflevector {a}, {b or a._replace(name='poison')}, {mask}", a.dtype, len(picks), a)
 
-    def blend(self, a: Value, b: Value, count: int) -> Value:
+    def blend(self, a: Register, b: Register, count: int) -> Register:
         """The first so many lanes of a, and the rest of b."""
         if not is_symbolic(count):
             return self.shuffle([lane + a.lanes * (lane >= count) for lane in range(a.lanes)], a, b)
-        numbers = Value(f"<{', '.join(f'i32 {lane}' for lane in range(a.lanes))}>", I32, a.lanes)
+        numbers = Register(f"<{', '.join(f'i32 {lane}' for lane in range(a.lanes))}>", I32, a.lanes)
         return self.select(self.compare("slt", numbers, self.constant(count, I32, a.lanes)), a, b)
 
-    def transpose(self, rows: Sequence[Value]) -> list[Value]:
+    def transpose(self, rows: Sequence[Register]) -> list[Register]:
         """Of a square. Each round swaps one bit of the row number with that bit of the lane number."""
         rows, size = list(rows), len(rows)
         for bit in (1 << each for each in range(size.bit_length() - 1)):

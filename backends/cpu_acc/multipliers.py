@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
-from armnn_py.backends.cpu_acc.builder import I32, Function, Pointer, Value
+from armnn_py.backends.cpu_acc.builder import I32, Function, Pointer, Register
 from armnn_py.backends.cpu_acc.weight_formats import FORMATS
 from armnn_py.graph import DataType
 
@@ -41,7 +41,7 @@ class Multiplier:
         """What a tile needs: its sums, the shorter of its two operands, one of the other, and any product."""
         return rows * vectors + min(rows, vectors) + 1 + self.dtype.is_integer
 
-    def multiply(self, k: Function, sums: list[Value], rows: Sequence[Pointer], lines: Lines) -> None:
+    def multiply(self, k: Function, sums: list[Register], rows: Sequence[Pointer], lines: Lines) -> None:
         """Updates the sums. The operand that has fewer registers is the one that stays in them."""
         (vectors,) = lines
         pairs = itertools.product(range(len(rows)), range(len(vectors)))
@@ -49,14 +49,14 @@ class Multiplier:
             index = row * len(vectors) + vector
             sums[index] = self.accumulate(k, sums[index], self._spread(k, rows[row]), self.weights(k, vectors[vector]))
 
-    def in_rows(self, k: Function, sums: list[Value], vectors: int) -> list[Value]:
+    def in_rows(self, k: Function, sums: list[Register], vectors: int) -> list[Register]:
         """The finished sums, row by row."""
         return sums
 
-    def weights(self, k: Function, vector: Pointer) -> Value:
+    def weights(self, k: Function, vector: Pointer) -> Register:
         return FORMATS[vector.dtype].decoded(k, vector, self.dtype, self.lanes * self.depth)
 
-    def accumulate(self, k: Function, sums: Value, x: Value, weights: Value) -> Value:
+    def accumulate(self, k: Function, sums: Register, x: Register, weights: Register) -> Register:
         """Adds the products of x and the weights, which have `depth` lanes for each lane of the sums."""
         if sums.dtype.is_float:
             return k.intrinsic("fmuladd", x, weights, sums)
@@ -66,7 +66,7 @@ class Multiplier:
             parts = [k.binary("add", *pair) for pair in zip(parts[::2], parts[1::2], strict=True)]
         return k.binary("add", sums, parts[0])
 
-    def _spread(self, k: Function, x: Pointer) -> Value:
+    def _spread(self, k: Function, x: Pointer) -> Register:
         if x.dtype.is_float:
             return k.splat(k.load(x), self.lanes)
         return k.bitcast(k.splat(k.load(x._replace(dtype=I32)), self.lanes), x.dtype)
@@ -75,5 +75,5 @@ class Multiplier:
 class WordPairs(Multiplier):
     """AVX2's `vpmaddwd`, on int16."""
 
-    def accumulate(self, k: Function, sums: Value, x: Value, weights: Value) -> Value:
+    def accumulate(self, k: Function, sums: Register, x: Register, weights: Register) -> Register:
         return k.pinned(k.binary("add", sums, k.call("llvm.x86.avx2.pmadd.wd", I32, sums.lanes, x, weights)), "x")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from armnn_py.backends.cpu_acc.builder import I8, I32, I64, Function, Pointer, Value
+from armnn_py.backends.cpu_acc.builder import I8, I32, I64, Function, Pointer, Register
 from armnn_py.backends.cpu_acc.multipliers import Lines, Multiplier
 from armnn_py.graph import DataType
 
@@ -21,7 +21,7 @@ class ByElement(Multiplier):
     def registers(self, rows: int, vectors: int) -> int:
         return rows * vectors + rows + vectors
 
-    def multiply(self, k: Function, sums: list[Value], rows: Sequence[Pointer], lines: Lines) -> None:
+    def multiply(self, k: Function, sums: list[Register], rows: Sequence[Pointer], lines: Lines) -> None:
         held = [self._hold(k, row, len(lines)) for row in rows]
         for step, vectors in enumerate(lines):
             for vector, place in enumerate(vectors):
@@ -30,12 +30,12 @@ class ByElement(Multiplier):
                     x = self._picked(k, elements, step)
                     sums[index] = self.accumulate(k, sums[index], x, self.weights(k, place))
 
-    def _hold(self, k: Function, row: Pointer, steps: int) -> Value:
+    def _hold(self, k: Function, row: Pointer, steps: int) -> Register:
         """A lane for each step. For fewer steps than a register holds it reads on, into the buffer's slack."""
         unit = self.dtype if self.depth == 1 else DataType(f"int{8 * self.depth * self.dtype.numpy.itemsize}")
         return k.load(row._replace(dtype=unit), 1 if steps == 1 else self.steps)
 
-    def _picked(self, k: Function, held: Value, step: int) -> Value:
+    def _picked(self, k: Function, held: Register, step: int) -> Register:
         spread = k.splat(held, self.lanes) if held.lanes == 1 else k.shuffle([step] * self.lanes, held)
         return spread if spread.dtype is self.dtype else k.bitcast(spread, self.dtype)
 
@@ -51,7 +51,7 @@ class Words(ByElement):
         """LLVM loads the weights a step ahead."""
         return super().registers(rows, vectors) + vectors
 
-    def accumulate(self, k: Function, sums: Value, x: Value, weights: Value) -> Value:
+    def accumulate(self, k: Function, sums: Register, x: Register, weights: Register) -> Register:
         return k.pinned(k.binary("add", sums, _neon(k, "smull.v4i32", I32, 4, weights, x)), "w")
 
 
@@ -65,17 +65,17 @@ class BytePairs(ByElement):
     def registers(self, rows: int, vectors: int) -> int:
         return rows * vectors + rows + 2 * vectors + 8
 
-    def accumulate(self, k: Function, sums: Value, x: Value, weights: Value) -> Value:
+    def accumulate(self, k: Function, sums: Register, x: Register, weights: Register) -> Register:
         return self._add_pairs(k, sums, _neon(k, "smull.v8i16", _I16, 8, weights, x))
 
-    def _add_pairs(self, k: Function, sums: Value, products: Value) -> Value:
+    def _add_pairs(self, k: Function, sums: Register, products: Register) -> Register:
         return k.pinned(k.binary("add", sums, _neon(k, "saddlp.v4i32.v8i16", I32, 4, products)), "w")
 
 
 class SymmetricBytePairs(BytePairs):
     """Where no weight is -128, two products fit 16 bits, so `smlal` adds a second step before they are widened."""
 
-    def multiply(self, k: Function, sums: list[Value], rows: Sequence[Pointer], lines: Lines) -> None:
+    def multiply(self, k: Function, sums: list[Register], rows: Sequence[Pointer], lines: Lines) -> None:
         held = [self._hold(k, row, len(lines)) for row in rows]
         for first in range(0, len(lines), 2):
             for row, elements in enumerate(held):
@@ -91,7 +91,7 @@ class SymmetricBytePairs(BytePairs):
 class ByteDots(ByElement):
     """`sdot` by element, on int8."""
 
-    def accumulate(self, k: Function, sums: Value, x: Value, weights: Value) -> Value:
+    def accumulate(self, k: Function, sums: Register, x: Register, weights: Register) -> Register:
         return _neon(k, "sdot.v4i32.v16i8", I32, 4, sums, weights, x)
 
 
@@ -111,7 +111,7 @@ class ByteMatrices(Multiplier):
     def registers(self, rows: int, vectors: int) -> int:
         return rows * vectors + rows + 4
 
-    def multiply(self, k: Function, sums: list[Value], rows: Sequence[Pointer], lines: Lines) -> None:
+    def multiply(self, k: Function, sums: list[Register], rows: Sequence[Pointer], lines: Lines) -> None:
         held = [k.load(row._replace(dtype=I64), 2) for row in rows]
         pairs = list(zip(held[::2], [*held[1::2], held[-1]], strict=False))
         for step, vectors in enumerate(lines):
@@ -121,7 +121,7 @@ class ByteMatrices(Multiplier):
                     index, x = pair * len(halves) + half, k.bitcast(k.shuffle([step, 2 + step], *both), I8)
                     sums[index] = _neon(k, "smmla.v4i32.v16i8", I32, 4, sums[index], x, k.load(place, 16))
 
-    def in_rows(self, k: Function, sums: list[Value], vectors: int) -> list[Value]:
+    def in_rows(self, k: Function, sums: list[Register], vectors: int) -> list[Register]:
         return [
             k.shuffle(picks, *sums[at : at + 2])
             for pair in range(0, len(sums), 2 * vectors)
@@ -130,5 +130,5 @@ class ByteMatrices(Multiplier):
         ]
 
 
-def _neon(k: Function, name: str, dtype: DataType, lanes: int, *arguments: Value) -> Value:
+def _neon(k: Function, name: str, dtype: DataType, lanes: int, *arguments: Register) -> Register:
     return k.call(f"llvm.aarch64.neon.{name}", dtype, lanes, *arguments)

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from armnn_py.backends.cpu_acc.builder import Function, Pointer, Value
+from armnn_py.backends.cpu_acc.builder import Function, Pointer, Register
 from armnn_py.backends.cpu_acc.cpus import AARCH64, Cpu
 from armnn_py.backends.cpu_acc.multipliers import Multiplier, WordPairs
 from armnn_py.backends.cpu_acc.neon_multipliers import (
@@ -26,7 +26,7 @@ from armnn_py.graph import DataType
 _TYPES = frozenset(DataType) - {DataType.INT4, DataType.FLOAT16, DataType.COMPLEX64, DataType.COMPLEX128}
 
 
-def _high_bits(k: Function, a: Value, b: Value, half: int = 0) -> Value:
+def _high_bits(k: Function, a: Register, b: Register, half: int = 0) -> Register:
     """int64s with bits 31 to 62 of a * b + 2**30 in their lower or upper half."""
     rounded = k.binary("add", k.binary("mul", a, b), k.constant(2**30, a.dtype, a.lanes))
     return k.binary("shl" if half else "lshr", rounded, k.constant(1 if half else 31, a.dtype, a.lanes))
@@ -65,24 +65,24 @@ class Target:
     def multiplier(self, kernel: Dot) -> Multiplier:
         return Multiplier(kernel.x.dtype, self.lanes(kernel.total_type))
 
-    def float_extreme(self, k: Function, largest: bool, a: Value, b: Value) -> Value:
+    def float_extreme(self, k: Function, largest: bool, a: Register, b: Register) -> Register:
         """The larger or the smaller; a, if that is NaN."""
         return k.select(k.compare("ogt" if largest else "olt", b, a), b, a)
 
-    def extreme_or_nan(self, k: Function, largest: bool, a: Value, b: Value) -> Value:
+    def extreme_or_nan(self, k: Function, largest: bool, a: Register, b: Register) -> Register:
         """NaN, if either is. A comparison's mask of all ones is a NaN, and an `or` is quicker than a blend."""
         bits = DataType(f"int{8 * a.dtype.numpy.itemsize}")
         mask = k.negate(k.convert(k.compare("uno", b, b), bits))
         return k.bitcast(k.binary("or", k.bitcast(self.float_extreme(k, largest, a, b), bits), mask), a.dtype)
 
-    def round_to_int(self, k: Function, value: Value) -> Value:
+    def round_to_int(self, k: Function, value: Register) -> Register:
         return k.convert(k.intrinsic("roundeven", value), DataType.INT32)
 
-    def doubling_high_product(self, k: Function, a: Value, b: Value) -> Value:
+    def doubling_high_product(self, k: Function, a: Register, b: Register) -> Register:
         """(a * b + 2**30) >> 31, of int32s."""
         return k.convert(_high_bits(k, k.convert(a, DataType.INT64), k.convert(b, DataType.INT64)), a.dtype)
 
-    def look_up_bytes(self, k: Function, table: Pointer, indices: Value) -> Value:
+    def look_up_bytes(self, k: Function, table: Pointer, indices: Register) -> Register:
         """One vector of entries from a table of 256 bytes."""
         entries = (k.load(k.advance(table, k.index(k.extract(indices, lane)))) for lane in range(indices.lanes))
         return k.assemble(list(entries), indices.lanes)
@@ -101,16 +101,16 @@ class Avx2(Target):
         kind = Multiplier if kernel.x.dtype.is_float else WordPairs
         return kind(kernel.x.dtype, self.lanes(kernel.total_type))
 
-    def round_to_int(self, k: Function, value: Value) -> Value:
+    def round_to_int(self, k: Function, value: Register) -> Register:
         result = value._replace(dtype=DataType.INT32)
         return k.call(f"llvm.lrint.{result.suffix}.{value.suffix}", result.dtype, value.lanes, value)
 
-    def doubling_high_product(self, k: Function, a: Value, b: Value) -> Value:
+    def doubling_high_product(self, k: Function, a: Register, b: Register) -> Register:
         """The widening multiplication reads the even lanes where they are, so only the odd ones have to move."""
         if a.lanes == 1:
             return super().doubling_high_product(k, a, b)
 
-        def widened(value: Value, parity: int) -> Value:
+        def widened(value: Register, parity: int) -> Register:
             pairs = k.bitcast(k.shuffle([lane | parity for lane in range(a.lanes)], value), DataType.INT64)
             half = k.constant(32, pairs.dtype, pairs.lanes)
             return k.binary("ashr", k.binary("shl", pairs, half), half)
@@ -120,11 +120,11 @@ class Avx2(Target):
         )
         return k.shuffle([lane + lane % 2 * a.lanes for lane in range(a.lanes)], even, odd)
 
-    def look_up_bytes(self, k: Function, table: Pointer, indices: Value) -> Value:
+    def look_up_bytes(self, k: Function, table: Pointer, indices: Register) -> Register:
         """The low four bits pick from each 16 entries with a byte shuffle; each higher bit then picks between two."""
         low = k.binary("and", indices, k.constant(15, indices.dtype, indices.lanes))
 
-        def among(start: int, bit: int) -> Value:
+        def among(start: int, bit: int) -> Register:
             if bit < 4:
                 sixteen = k.shuffle([*range(16)] * 2, k.load(k.advance(table, start), 16))
                 return k.call("llvm.x86.avx2.pshuf.b", table.dtype, indices.lanes, sixteen, low)
@@ -157,16 +157,16 @@ class Neon(Target):
         weights = kernel.weights.buffer.data
         return SymmetricBytePairs if weights is not None and weights.min() > -128 else BytePairs
 
-    def float_extreme(self, k: Function, largest: bool, a: Value, b: Value) -> Value:
+    def float_extreme(self, k: Function, largest: bool, a: Register, b: Register) -> Register:
         """`fmax` and `fmin` pass on either operand's NaN, so they serve only where b is known to be a number."""
         if b.name.startswith("%"):
             return super().float_extreme(k, largest, a, b)
         return self.extreme_or_nan(k, largest, a, b)
 
-    def extreme_or_nan(self, k: Function, largest: bool, a: Value, b: Value) -> Value:
+    def extreme_or_nan(self, k: Function, largest: bool, a: Register, b: Register) -> Register:
         return k.intrinsic("maximum" if largest else "minimum", a, b)
 
-    def doubling_high_product(self, k: Function, a: Value, b: Value) -> Value:
+    def doubling_high_product(self, k: Function, a: Register, b: Register) -> Register:
         """`sqrdmulh`, a register at a time. It saturates only if both are -2**31, which no multiplier is."""
         if a.lanes <= self.lanes(a.dtype):
             return k.call(f"llvm.aarch64.neon.sqrdmulh.{a.suffix}", a.dtype, a.lanes, a, b)
@@ -174,7 +174,7 @@ class Neon(Target):
         low, high = (self.doubling_high_product(k, k.shuffle(half, a), k.shuffle(half, b)) for half in halves)
         return k.shuffle(range(a.lanes), low, high)
 
-    def look_up_bytes(self, k: Function, table: Pointer, indices: Value) -> Value:
+    def look_up_bytes(self, k: Function, table: Pointer, indices: Register) -> Register:
         """`tbx` picks from 64 entries, and leaves the lanes whose index lies beyond them."""
         entries = k.constant(0, table.dtype, indices.lanes)
         for start in range(0, 256, 64):

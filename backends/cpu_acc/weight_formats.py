@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from armnn_py.backends.cpu_acc.builder import I8, I32, Function, Pointer, Value
+from armnn_py.backends.cpu_acc.builder import I8, I32, Function, Pointer, Register
 from armnn_py.backends.lowering import Machine
 from armnn_py.backends.lowering.kernels import Dot
 from armnn_py.graph import Array, DataType
@@ -21,7 +21,7 @@ class Format:
     def encoded(self, steps: Array) -> Array:
         return steps
 
-    def decoded(self, k: Function, vector: Pointer, dtype: DataType, lanes: int) -> Value:
+    def decoded(self, k: Function, vector: Pointer, dtype: DataType, lanes: int) -> Register:
         return k.convert(k.load(vector, lanes), dtype)
 
 
@@ -48,7 +48,7 @@ class Nibbles(Format):
     def encoded(self, steps: Array) -> Array:
         return (steps[..., :1] & 15) | (steps[..., 1:] << 4)
 
-    def decoded(self, k: Function, vector: Pointer, dtype: DataType, lanes: int) -> Value:
+    def decoded(self, k: Function, vector: Pointer, dtype: DataType, lanes: int) -> Register:
         """Each byte goes to two int16 lanes. They move its low and its high half to the top, and sign-extend that."""
         doubled = k.shuffle([lane // 2 for lane in range(lanes)], k.load(vector._replace(dtype=I8), lanes // 2))
         raises = k.bitcast(k.constant(2**12 + (2**8 << 16), I32, lanes // 2), dtype)

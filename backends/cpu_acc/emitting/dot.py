@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 
-from armnn_py.backends.cpu_acc.builder import Index, Pointer, Value
+from armnn_py.backends.cpu_acc.builder import Index, Pointer, Register
 from armnn_py.backends.cpu_acc.emitting.loops import Loops, shifted
 from armnn_py.backends.cpu_acc.emitting.rendering import Point, Site, power_of_two_from
 from armnn_py.backends.cpu_acc.nest import DotNest
@@ -54,7 +54,7 @@ class _Tile:
         self.step_size = self.weights.strides[-3]
         self.panel_size = self.step_size * self.plan.steps * math.prod(map(self.plan.extent, self.layout.segments))
 
-    def sums(self, corner: Point, first_panel: Index, body: Body) -> list[Value]:
+    def sums(self, corner: Point, first_panel: Index, body: Body) -> list[Register]:
         """Row by row."""
         k, plan, layout, x = self.k, self.plan, self.layout, self.kernel.x
         vectors = self._vector_offsets()
@@ -88,7 +88,7 @@ class _Tile:
             starts = [vector * self.layout.lanes for vector in range(len(starts))]
         return [panel * self.panel_size + start * column_size for panel in range(self.plan.strip) for start in starts]
 
-    def _over_steps(self, body: Body, sums: list[Value]) -> Iterator[list[Index]]:
+    def _over_steps(self, body: Body, sums: list[Register]) -> Iterator[list[Index]]:
         """Gives the steps of each unrolled stretch: those inside a loop, then the few that are left."""
         steps, unrolled = self.plan.steps, body.unrolled_steps
         if (looped := steps - steps % unrolled) != 0:
@@ -114,7 +114,7 @@ class _Tile:
             for line in (fetch * pitch for fetch in range(fetches)):
                 k.prefetch(k.advance(segment, ahead + panel * self.panel_size + line))
 
-    def finish(self, corner: Point, columns: Sequence[Index], sums: list[Value]) -> None:
+    def finish(self, corner: Point, columns: Sequence[Index], sums: list[Register]) -> None:
         """`columns` has the first column of each panel."""
         k, rows, lanes = self.k, self.plan.rows, self.layout.lanes
         vectors = len(columns) * len(self.layout.vector_starts)
@@ -131,7 +131,7 @@ class _Tile:
             values = [k.load(k.advance(parked, (row * vectors + each) * lanes), lanes) for each in range(vectors)]
             self._finish_row({**corner, rows: corner[rows] + row}, columns, values)
 
-    def _finish_row(self, point: Point, columns: Sequence[Index], sums: list[Value]) -> None:
+    def _finish_row(self, point: Point, columns: Sequence[Index], sums: list[Register]) -> None:
         layout, axis, starts = self.layout, self.plan.column_axis, self.layout.vector_starts
         # Two vectors at a time narrow more cheaply than one.
         narrows = any(view.dtype.numpy.itemsize < 4 for view, _ in self.kernel.stores)

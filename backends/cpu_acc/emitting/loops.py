@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from armnn_py.backends.cpu_acc.builder import Index, Value
+from armnn_py.backends.cpu_acc.builder import Index, Register
 from armnn_py.backends.cpu_acc.emitting.rendering import Point, Renderer
 from armnn_py.backends.cpu_acc.plans import Plan
 from armnn_py.backends.lowering.summation import Blocks
@@ -40,7 +40,7 @@ class Loops(Generic[P]):
             yield point
 
     @contextmanager
-    def over_terms(self, groups: Sequence[Axes], blocks: Sequence[Blocks], totals: list[Value]) -> Iterator[Point]:
+    def over_terms(self, groups: Sequence[Axes], blocks: Sequence[Blocks], totals: list[Register]) -> Iterator[Point]:
         """Loops over these groups of reduced axes, each in its blocks."""
         with ExitStack() as loops:
             yield {

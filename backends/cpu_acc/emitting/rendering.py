@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from armnn_py.backends.cpu_acc.builder import Function, Index, Pointer, Value
+from armnn_py.backends.cpu_acc.builder import Function, Index, Pointer, Register
 from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.lowering.expressions import Expr, Op
 from armnn_py.backends.lowering.kernels import Store
@@ -79,13 +79,13 @@ class Renderer:
     def address(self, view: View, point: Point) -> Pointer:
         return self.k.advance(self.origins[view.buffer][0], self.offset(view, point))
 
-    def operate(self, op: Op, dtype: DataType, *operands: Value) -> Value:
+    def operate(self, op: Op, dtype: DataType, *operands: Register) -> Register:
         """An operation with a result of `dtype`. Scalars stay scalars until they meet a vector."""
         k, lanes = self.k, max(operand.lanes for operand in operands)
         values = [k.splat(operand, lanes) for operand in operands]
         first = values[0]
         kind = 0 if first.dtype.is_float else 1 if first.dtype.numpy.kind == "i" else 2
-        special: dict[Op, Callable[[], Value]] = {
+        special: dict[Op, Callable[[], Register]] = {
             Op.SELECT: lambda: k.select(*values),
             Op.NEG: lambda: k.negate(first),
             Op.CAST: lambda: k.convert(first, dtype),
@@ -106,7 +106,7 @@ class Renderer:
             return self.target.extreme_or_nan(k, op is Op.MAX_OR_NAN, *values)
         return k.intrinsic(_INTRINSICS[op][kind], *values)
 
-    def gather(self, pointer: Pointer, offsets: Sequence[int], width: int) -> Value:
+    def gather(self, pointer: Pointer, offsets: Sequence[int], width: int) -> Register:
         """The elements at constant offsets, by whole vectors where they lie close. Buffers have slack to read into."""
         k = self.k
         if all(offset == 0 for offset in offsets):
@@ -127,7 +127,7 @@ class Renderer:
             vector = k.shuffle([*picks, *range(width + len(offsets), 2 * width)], part, vector)
         return vector
 
-    def scatter(self, pointer: Pointer, offsets: Sequence[int], value: Value) -> None:
+    def scatter(self, pointer: Pointer, offsets: Sequence[int], value: Register) -> None:
         """Stores each run of lanes that are neighbours in memory."""
         for _, run in itertools.groupby(range(len(offsets)), key=lambda lane: offsets[lane] - lane):
             lanes = list(run)
@@ -141,8 +141,8 @@ class Site:
     renderer: Renderer
     point: Point
     lanes: Lanes
-    values: dict[Expr, Value] = field(default_factory=dict)
-    total: Value | None = None
+    values: dict[Expr, Register] = field(default_factory=dict)
+    total: Register | None = None
 
     @property
     def count(self) -> int:
@@ -156,10 +156,10 @@ class Site:
         steps = ([distance * view.strides[axis] for distance in along] for axis, along in self.lanes.items())
         return list(map(sum, itertools.product(*steps)))
 
-    def vector(self, node: Expr) -> Value:
+    def vector(self, node: Expr) -> Register:
         return self.renderer.k.splat(self.evaluate(node), self.width)
 
-    def evaluate(self, node: Expr) -> Value:
+    def evaluate(self, node: Expr) -> Register:
         """A scalar, if the value is the same in all lanes."""
         if node not in self.values:
             self.values[node] = self._render(node)
@@ -169,7 +169,7 @@ class Site:
         for view, value in stores:
             self.renderer.scatter(self.renderer.address(view, self.point), self.offsets(view), self.vector(value))
 
-    def _render(self, node: Expr) -> Value:
+    def _render(self, node: Expr) -> Register:
         if node.op in (Op.CONSTANT, Op.EXTENT):
             return self.renderer.k.constant(node.detail, node.dtype)
         if node.op is Op.POSITION:
@@ -183,12 +183,12 @@ class Site:
             return self.renderer.target.doubling_high_product(self.renderer.k, *map(self.vector, factors))
         return self.renderer.operate(node.op, node.dtype, *map(self.evaluate, node.operands))
 
-    def _position(self, dtype: DataType) -> Value:
+    def _position(self, dtype: DataType) -> Register:
         k, (counter,) = self.renderer.k, self.point.values()
         distances = k.assemble([k.constant(lane, dtype) for lane in range(self.count)], self.width)
         return self.renderer.operate(Op.ADD, dtype, k.convert(k.value(counter), dtype), distances)
 
-    def _load(self, node: Expr) -> Value:
+    def _load(self, node: Expr) -> Register:
         k, target, view = self.renderer.k, self.renderer.target, node.detail
         pointer, offsets = self.renderer.address(view, self.point), self.offsets(view)
         if not node.operands:

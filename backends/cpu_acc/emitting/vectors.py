@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial, reduce
 from typing import cast
 
-from armnn_py.backends.cpu_acc.builder import Value
+from armnn_py.backends.cpu_acc.builder import Register
 from armnn_py.backends.cpu_acc.emitting.loops import Loops, shifted
 from armnn_py.backends.cpu_acc.emitting.rendering import Point, Renderer, Site
 from armnn_py.backends.cpu_acc.nest import Nest
@@ -38,7 +38,7 @@ def emit_map(loops: Loops[MapPlan], nest: Nest) -> None:
             site.store(nest.kernel.stores)
 
 
-def _combined(kernel: Reduce, site: Site, so_far: Value) -> Value:
+def _combined(kernel: Reduce, site: Site, so_far: Register) -> Register:
     term, operation = kernel.term, kernel.operation
     if (operation, term.op) == (Op.ADD, Op.MUL) and term.dtype.is_float:
         return site.renderer.operate(Op.MULTIPLY_ADD, term.dtype, *map(site.evaluate, term.operands), so_far)
@@ -71,7 +71,7 @@ def _over_strips(loops: Loops[WindowPlan]) -> Iterator[Point]:
         yield {**corner, channels: start + within}
 
 
-def _reduced(loops: Loops[WindowPlan], kernel: Reduce, sites: Sequence[Site]) -> list[Value]:
+def _reduced(loops: Loops[WindowPlan], kernel: Reduce, sites: Sequence[Site]) -> list[Register]:
     renderer, plan, data = loops.renderer, loops.plan, kernel.loads[0].detail
     totals = [renderer.k.constant(kernel.identity, kernel.term.dtype, site.width) for site in sites]
     with loops.over_terms(plan.looped, plan.blocks, totals) as place:
@@ -86,11 +86,11 @@ def _reduced(loops: Loops[WindowPlan], kernel: Reduce, sites: Sequence[Site]) ->
     return totals
 
 
-def _mended(loops: Loops[WindowPlan], kernel: Reduce, sites: Sequence[Site], estimate: Expr) -> list[Value]:
+def _mended(loops: Loops[WindowPlan], kernel: Reduce, sites: Sequence[Site], estimate: Expr) -> list[Register]:
     """The estimates, but for the tiles in which one is not finite."""
     k = loops.renderer.k
 
-    def is_not_finite(value: Value) -> Value:
+    def is_not_finite(value: Register) -> Register:
         difference = k.binary("fsub", value, value)
         return k.compare("uno", difference, difference)
 
@@ -125,7 +125,7 @@ def emit_rows(loops: Loops[RowPlan], nest: Nest) -> None:
         result.store(kernel.stores)
 
 
-def _across_lanes(renderer: Renderer, kernel: Reduce, partials: list[Value], width: int) -> Value:
+def _across_lanes(renderer: Renderer, kernel: Reduce, partials: list[Register], width: int) -> Register:
     """One lane for each vector. Each round halves the lanes that a point has, by combining even and odd ones."""
     k, vectors, share = renderer.k, partials + partials[-1:] * (width - len(partials)), partials[0].lanes
     while len(vectors) > 1 or share > 1:
