@@ -19,6 +19,7 @@ except ImportError as error:
 
 from armnn_py.backends.gpu_acc.devices import describe, usable_devices
 from armnn_py.backends.gpu_acc.driver import Driver
+from armnn_py.backends.gpu_acc.memory import DeviceConstants
 from armnn_py.backends.gpu_acc.text import format_program
 from armnn_py.backends.gpu_acc.workload import BACKEND_ID, DeviceWorkload
 
@@ -27,6 +28,7 @@ class GpuAcc(Backend[Lowering[Any]]):
     id = BACKEND_ID
     option_names = frozenset({"device", "tune", "float16_arithmetic"})
     owns_memory = True
+    takes_symbols = True
 
     def __post_init__(self) -> None:
         wanted = self.options.get("device")
@@ -35,6 +37,7 @@ class GpuAcc(Backend[Lowering[Any]]):
         self._tune = self._flag("tune", False)
         in_float16 = self._flag("float16_arithmetic", True) and self.settings.float16
         self._driver = Driver.of(wanted, self.settings.threads)
+        self._constants = DeviceConstants(self._driver)
         hardware = self._driver.hardware
         self._hardware = replace(hardware, has_float16=hardware.has_float16 and in_float16)
         self._machine = Machine(hardware.types, self.settings.exact, byte_products=True)
@@ -56,7 +59,7 @@ class GpuAcc(Backend[Lowering[Any]]):
 
     def build(self, subgraph: Subgraph[Lowering[Any]]) -> Workload:
         with Driver.failing_as(BackendError):
-            return DeviceWorkload(subgraph, self._driver, self._hardware, self.settings, self._tune)
+            return DeviceWorkload(subgraph, self._driver, self._constants, self._hardware, self.settings, self._tune)
 
     def show_subgraph(self, subgraph: Subgraph[Lowering[Any]], level: Level) -> str | None:
         program, float16 = Program.of(subgraph), self.settings.float16

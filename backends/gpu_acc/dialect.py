@@ -240,7 +240,7 @@ class Writer:
 
     def gathered(self, lanes: Sequence[CExpr]) -> CExpr:
         element, listed = lanes[0].element, ", ".join(lane.text for lane in lanes)
-        return self.named(CExpr(f"({element}{len(lanes)})({listed})", element, len(lanes)))
+        return self.named(CExpr(f"({element}{_suffix(len(lanes))})({listed})", element, len(lanes)))
 
     def store(self, pointer: str, offset: int, dtype: DataType, value: CExpr) -> None:
         address = _plus(pointer, offset)

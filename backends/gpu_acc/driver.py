@@ -13,7 +13,8 @@ import pyopencl as cl
 from armnn_py.backends.cache import cached
 from armnn_py.backends.gpu_acc.devices import choose_device, hardware_of
 from armnn_py.backends.gpu_acc.hardware import Hardware
-from armnn_py.backends.gpu_acc.source import Code, Launch, program_source
+from armnn_py.backends.gpu_acc.launches import Launch, ValueOf
+from armnn_py.backends.gpu_acc.source import program_source
 from armnn_py.backends.lowering.views import Buffer
 from armnn_py.errors import BackendError, Error
 from armnn_py.forking import lock
@@ -73,18 +74,21 @@ class Driver:
         self.queue = cl.CommandQueue(self.context)
         self.timed_queue = cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
 
-    def kernels(self, codes: Sequence[Code], hardware: Hardware) -> list[cl.Kernel]:
-        """Builds one program, and gives each entry a kernel object of its own to hold its arguments."""
-        if not codes:
+    def kernels(self, launches: Sequence[Launch], hardware: Hardware) -> list[cl.Kernel]:
+        """Builds one program, and gives each launch a kernel object of its own to hold its arguments."""
+        if not (codes := [launch.code for launch in launches]):
             return []
         source, names = program_source(codes, hardware)
         rounding = ["-cl-fp32-correctly-rounded-divide-sqrt"] if hardware.divides_exactly else []
         program = self._program(source, ["-cl-std=CL1.2", "-w", *rounding])
         kernels = [cl.Kernel(program, names[code]) for code in codes]
-        for code, kernel in zip(codes, kernels, strict=True):
+        for launch, kernel in zip(launches, kernels, strict=True):
+            # Told the types, pyopencl sets a number in a twentieth of the time.
+            scalars = [scalar.dtype.numpy for scalar in launch.scalars]
+            kernel.set_scalar_arg_dtypes([*[None, np.dtype(np.uint32)] * len(launch.views), *scalars])
             limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.device)
-            if np.prod(code.group) > limit:
-                raise GroupTooLargeError(f"a kernel allows groups of {limit} work-items, not {code.group}")
+            if np.prod(launch.code.group) > limit:
+                raise GroupTooLargeError(f"a kernel allows groups of {limit} work-items, not {launch.code.group}")
         return kernels
 
     def _program(self, source: str, options: list[str]) -> cl.Program:
@@ -105,10 +109,12 @@ class Driver:
         return compiled[0]
 
     def require_room(self, sizes: Sequence[int]) -> None:
+        """Sizes that vary leave guards, so a later call that does not fit is compiled again, for the next backend."""
         # Kernels are told where a tensor starts in 32 bits.
         largest = min(self.device.max_mem_alloc_size, 2**32)
-        if max(sizes, default=0) > largest:
-            raise BackendError(f"it needs a block of {max(sizes):,} bytes, and the device allows {largest:,}")
+        for size in sizes:
+            if size > largest:
+                raise BackendError(f"it needs a block of {size:,} bytes, and the device allows {largest:,}")
         if sum(sizes) > self.device.global_mem_size:
             raise BackendError(f"it needs {sum(sizes):,} bytes, and the device has {self.device.global_mem_size:,}")
 
@@ -126,11 +132,12 @@ class Driver:
         return cl.Buffer(self.context, flags, hostbuf=np.ascontiguousarray(data))
 
 
-def set_arguments(kernel: cl.Kernel, launch: Launch, places: Mapping[Buffer, Place]) -> None:
-    for index, view in enumerate(launch.views):
+def set_arguments(kernel: cl.Kernel, launch: Launch, places: Mapping[Buffer, Place], value_of: ValueOf) -> None:
+    arguments: list[cl.Buffer | int] = []
+    for view in launch.views:
         memory, start = places[view.buffer]
-        kernel.set_arg(2 * index, memory)
-        kernel.set_arg(2 * index + 1, np.uint32(start // view.dtype.numpy.itemsize + view.offset))
+        arguments += memory, value_of(start) // view.dtype.numpy.itemsize + value_of(view.offset)
+    kernel.set_args(*arguments, *(scalar.argument(value_of) for scalar in launch.scalars))
 
 
 def enqueue(queue: cl.CommandQueue, kernel: cl.Kernel, launch: Launch) -> cl.Event:

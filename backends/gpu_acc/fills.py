@@ -7,7 +7,9 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from armnn_py.backends.gpu_acc.hardware import Hardware
-from armnn_py.backends.gpu_acc.source import Code, Launch, parameters
+from armnn_py.backends.gpu_acc.launches import Code, Launch
+from armnn_py.backends.gpu_acc.nests import is_fixed
+from armnn_py.backends.gpu_acc.source import parameters
 from armnn_py.backends.lowering.expressions import Op
 from armnn_py.backends.lowering.kernels import Kernel, Map
 from armnn_py.backends.lowering.views import View
@@ -23,11 +25,12 @@ _BODY = """\
 
 
 def margin_key(kernel: Kernel) -> Hashable:
-    """Equal for kernels that put the same constant into margins of the same buffer, and None for any other."""
+    """Equal for kernels that put the same constant into fixed margins of the same buffer, and None for any other."""
     (view, value), *others = kernel.stores
-    is_fill = isinstance(kernel, Map) and not others and value.op is Op.CONSTANT and view.size <= _LARGEST_MARGIN
+    is_fill = isinstance(kernel, Map) and not others and value.op is Op.CONSTANT
+    is_margin = is_fill and is_fixed(view) and view.size <= _LARGEST_MARGIN
     # Without an extension, a kernel cannot assign a half.
-    return (view.buffer, repr(value.detail)) if is_fill and view.dtype.value != "float16" else None
+    return (view.buffer, repr(value.detail)) if is_margin and view.dtype.value != "float16" else None
 
 
 def fill_margins(kernels: Sequence[Kernel], hardware: Hardware) -> Launch:

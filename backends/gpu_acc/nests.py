@@ -12,7 +12,9 @@ import numpy as np
 
 from armnn_py.backends.lowering.expressions import Expr, Op, load
 from armnn_py.backends.lowering.kernels import Dot, Kernel, Map, Reduce, Store, views_in
+from armnn_py.backends.lowering.verifier import verify
 from armnn_py.backends.lowering.views import Axes, View, axis_groups
+from armnn_py.graph.symbols import is_symbolic, typical
 
 # A weight that is read this often pays for a pass that transposes it.
 _WORTH_TRANSPOSING = 8
@@ -25,7 +27,10 @@ def as_nests(kernel: Kernel) -> Iterator[Kernel]:
         if weights.strides[columns] not in (0, 1):
             weights, transposition = _with_adjacent_columns(weights, columns)
             if transposition is not None:
-                yield _arranged(Map((transposition,), layers=kernel.layers))
+                preparation = Map((transposition,), layers=kernel.layers)
+                # It runs even when the product has no rows, for which the product's own proof says nothing.
+                verify([preparation])
+                yield _arranged(preparation)
         x, weights_term = (Expr(Op.LOAD, each.dtype, (), each).cast(kernel.total_type) for each in (kernel.x, weights))
         kernel = Reduce(kernel.stores, Op.ADD, x.apply(Op.MUL, weights_term), layers=kernel.layers)
     yield _arranged(kernel)
@@ -35,9 +40,9 @@ def _with_adjacent_columns(weights: View, columns: int) -> tuple[View, Store | N
     """Neighbouring work-items then read neighbouring weights, which is what a GPU's memory system wants."""
     order = [*(axis for axis in range(len(weights.shape)) if axis != columns), columns]
     distinct = without_repeats(weights).transpose(order)
-    if (data := distinct.data) is not None:
+    if is_fixed(distinct) and (data := distinct.data) is not None:
         packed, transposition = View.constant(np.ascontiguousarray(data)), None
-    elif weights.size >= _WORTH_TRANSPOSING * distinct.size:
+    elif typical(weights.size) >= _WORTH_TRANSPOSING * typical(distinct.size):
         packed = View.temporary(distinct.dtype, distinct.shape)
         transposition = Store(packed, load(distinct))
     else:
@@ -47,7 +52,13 @@ def _with_adjacent_columns(weights: View, columns: int) -> tuple[View, Store | N
 
 def without_repeats(view: View) -> View:
     """With an extent of 1 on each axis along which it does not change."""
-    return view.pick(*(slice(None if stride else 1) for stride in view.strides))
+    shape = [1 if stride == 0 else extent for extent, stride in zip(view.shape, view.strides, strict=True)]
+    return view.restrided(shape, view.strides)
+
+
+def is_fixed(view: View) -> bool:
+    """Whether it shows the same elements in every call."""
+    return not any(map(is_symbolic, (*view.shape, *view.strides, view.offset)))
 
 
 def _arranged(kernel: Kernel) -> Kernel:
@@ -64,7 +75,7 @@ def _arranged(kernel: Kernel) -> Kernel:
     columns = max(domain, key=suits_vectors, default=())
 
     def shares_vectors(axes: Axes) -> tuple[int, ...]:
-        return any(view.strides[columns[-1]] and not view.strides[axes[-1]] for view in terms), axes[-1]
+        return any(view.strides[columns[-1]] != 0 and view.strides[axes[-1]] == 0 for view in terms), axes[-1]
 
     rows = max((axes for axes in domain if axes != columns), key=shares_vectors, default=())
     domain = (*(axes for axes in domain if axes not in (rows, columns)), rows, columns)

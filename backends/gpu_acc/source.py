@@ -6,7 +6,6 @@ import itertools
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -14,51 +13,17 @@ import numpy as np
 
 from armnn_py.backends.gpu_acc.dialect import F16, STORED_TYPES, CExpr, Writer, literal, preamble
 from armnn_py.backends.gpu_acc.hardware import Hardware
-from armnn_py.backends.gpu_acc.nests import without_repeats
-from armnn_py.backends.gpu_acc.tiling import Tiling
-from armnn_py.backends.interface import Group
-from armnn_py.backends.lowering.expressions import F32, Expr, Op, nodes
+from armnn_py.backends.gpu_acc.launches import Code, Launch, Scalar, Step
+from armnn_py.backends.gpu_acc.nests import is_fixed, without_repeats
+from armnn_py.backends.gpu_acc.tiling import Tiling, with_fallbacks
+from armnn_py.backends.lowering.expressions import F32, I32, Expr, Op, nodes
 from armnn_py.backends.lowering.kernels import Kernel, Reduce, views_in
 from armnn_py.backends.lowering.summation import blocks_of
 from armnn_py.backends.lowering.views import View
+from armnn_py.graph import DataType
+from armnn_py.graph.symbols import is_symbolic, typical
 
 _EFFORT_OF_A_STORE = 16
-
-
-@dataclass(frozen=True)
-class Code:
-    """A kernel without its name. Where its tensors lie is not part of it, so layers of one shape share it."""
-
-    parameters: tuple[str, ...]
-    body: str
-    group: tuple[int, ...]
-    helpers: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class Launch:
-    code: Code
-    views: Sequence[View]
-    """Each is two arguments: a buffer, and the index in it of the view's first element."""
-    global_size: tuple[int, ...]
-    layers: Group
-    effort: int = 0
-    """In multiply-adds of a matrix product."""
-    global_offset: tuple[int, ...] = (0, 0, 0)
-
-    def pieces(self, most_effort: int, dimension: int = 2) -> Iterator[Launch]:
-        """The same work-groups, in launches of about that effort at most."""
-        if self.effort <= most_effort or dimension < 0:
-            yield self
-            return
-        extent, group = self.global_size[dimension], self.code.group[dimension]
-        step = max(1, extent // group * most_effort // self.effort) * group
-        size, offset = list(self.global_size), list(self.global_offset)
-        for first in range(0, extent, step):
-            offset[dimension], size[dimension] = first, min(step, extent - first)
-            effort = self.effort * size[dimension] // extent
-            piece = replace(self, global_size=tuple(size), global_offset=tuple(offset), effort=effort)
-            yield from piece.pieces(most_effort, dimension - 1)
 
 
 def parameters(views: Sequence[View], written: Sequence[View]) -> tuple[str, ...]:
@@ -80,21 +45,29 @@ def program_source(codes: Iterable[Code], hardware: Hardware) -> tuple[str, dict
     return "\n\n".join(["\n".join(preamble(hardware)), *helpers, *kernels]) + "\n", names
 
 
+def render_step(nest: Kernel, tiling: Tiling, hardware: Hardware) -> Step:
+    return [render(nest, each, hardware) for each in with_fallbacks(tiling, nest, hardware)]
+
+
 def render(nest: Kernel, tiling: Tiling, hardware: Hardware) -> Launch:
     panels = dict(_panels(nest, tiling)) if tiling.panels else {}
     nest = nest.with_views(lambda view: panels.get(view, view))
-    writer = _Nest(nest, tiling, hardware, set(panels.values())).written()
+    rendering = _Nest(nest, tiling, hardware, set(panels.values()))
+    writer, scalars = rendering.written(), rendering.scalars
     signature = parameters(nest.views, [store.view for store in nest.stores])
+    signature += tuple(f"{STORED_TYPES[scalar.dtype]} {name}" for scalar, name in scalars.items())
     code = Code(signature, "\n".join(writer.lines), tiling.group, tuple(writer.helpers))
     effort = nest.operations + _EFFORT_OF_A_STORE * math.prod(nest.shape)
-    return Launch(code, nest.views, tiling.global_size(nest.shape), nest.layers, effort)
+    size, needs = tiling.global_size(nest.shape), tiling.needs(nest.shape)
+    return Launch(code, nest.views, size, nest.layers, effort, scalars=list(scalars), needs=needs)
 
 
 def _panels(nest: Kernel, tiling: Tiling) -> Iterator[tuple[View, View]]:
     """Each constant matrix, and the view of its first panel. The other panels follow that one in its buffer."""
     axis, columns = len(nest.shape) - 1, nest.shape[-1]
     for view in views_in(nest.terms):
-        if view.buffer.data is not None and view.strides[axis] == 1 and columns > tiling.columns:
+        is_constant = view.buffer.data is not None and is_fixed(without_repeats(view))
+        if is_constant and view.strides[axis] == 1 and columns > tiling.columns:
             distinct = without_repeats(view).move_axes_last([axis]).data
             assert distinct is not None
             starts = [min(start, columns - tiling.columns) for start in range(0, columns, tiling.columns)]
@@ -111,6 +84,18 @@ class _Point(NamedTuple):
     lanes: int
     lane_axis: int
     """Which of the steps the lanes continue."""
+
+
+class _Range(NamedTuple):
+    """Unlike a `range`, it may start and stop at expressions."""
+
+    start: int
+    stop: int
+    step: int = 1
+
+    @property
+    def rounds(self) -> int:
+        return -((self.start - self.stop) // self.step)
 
 
 _COLUMNS, _DEPTH = 1, -1
@@ -130,6 +115,10 @@ class _Nest:
         """How many terms in a row the current round reads."""
         self._halves: Sequence[Expr] = ()
         """The factors, while products are written in float16."""
+        self._distances: dict[int, str] = {}
+        """One spelling for each that varies, so that taps which meet at an element share its load."""
+        self.scalars: dict[Scalar, str] = {}
+        """The parameter for each expression that the code uses."""
 
     def written(self) -> Writer:
         nest, out = self._nest, self._out
@@ -143,46 +132,59 @@ class _Nest:
                 self._store(view, point, value)
         return out
 
+    def _spelled(self, number: int, dtype: DataType = I32) -> str:
+        """A number's digits, or the parameter that holds an expression's value."""
+        if not is_symbolic(number):
+            return str(number)
+        return self.scalars.setdefault(Scalar(number, dtype), f"n{len(self.scalars)}")
+
     def _find_tile(self) -> None:
         tiling, out = self._tiling, self._out
         *outer, rows, columns = self._nest.shape
         row_id = f"get_global_id(1) / {tiling.team}" if tiling.team > 1 else "get_global_id(1)"
         sizes = zip(tiling.global_size(self._nest.shape), tiling.grid(self._nest.shape), strict=True)
-        spare = [f"get_global_id({index}) >= {needed}" for index, (given, needed) in enumerate(sizes) if given > needed]
         # Every member of a team has to reach its barriers, so there the spare ones repeat the last tile.
-        if spare and tiling.team == 1:
+        spare = [
+            f"get_global_id({index}) >= {self._spelled(needed)}"
+            for index, (given, needed) in enumerate(sizes)
+            if given != needed and tiling.team == 1
+        ]
+        if spare:
             out.line(f"if ({' || '.join(spare)}) return;")
         for axis, extent in enumerate(outer):
-            out.line(f"int i{axis} = (uint)get_global_id(2) / {math.prod(outer[axis + 1 :])} % {extent};")
+            inner = self._spelled(math.prod(outer[axis + 1 :]))
+            out.line(f"int i{axis} = (uint)get_global_id(2) / {inner} % {self._spelled(extent)};")
             self._counters[axis] = f"i{axis}"
         for axis, name, item, extent, size in (
             (self._rank - 2, "row", row_id, rows, tiling.rows),
             (self._rank - 1, "column", "get_global_id(0)", columns, tiling.columns),
         ):
-            if extent > size:
+            if extent != size:
                 out.line(f"int {name} = (int){item} * {size};")
-                if extent % size or tiling.team > 1:
-                    out.line(f"if ({name} > {extent - size}) {name} = {extent - size};")
+                if extent % size != 0 or tiling.team > 1:
+                    last = self._spelled(extent - size)
+                    out.line(f"if ({name} > {last}) {name} = {last};")
                 self._counters[axis] = name
 
     def _reduce(self, nest: Reduce) -> dict[tuple[int, int], CExpr | None]:
         tiling, out = self._tiling, self._out
         start = literal(nest.identity, nest.term.dtype).widened(max(tiling.lanes, tiling.depth_lanes))
         totals = {corner: out.variable(start, "total") for corner in self._tile}
-        if tiling.unroll >= math.prod(nest.over) and tiling.depth_lanes == 1:
+        terms = math.prod(nest.over)
+        if not is_symbolic(terms) and tiling.unroll >= terms and tiling.depth_lanes == 1:
             taps = list(itertools.product(*map(range, nest.over)))
             self._in_halves_first(nest, totals, partial(self._accumulate, nest, totals, taps, 1))
             return dict(totals)
         step = tiling.unroll * tiling.depth_lanes
         whole = nest.over[-1] // step * step
-        sweep = partial(self._sweep, nest, totals, range(0, whole, step), tiling.depth_lanes, tiling.team)
+        sweep = partial(self._sweep, nest, totals, _Range(0, whole, step), tiling.depth_lanes, tiling.team)
         self._in_halves_first(nest, totals, sweep)
         if tiling.team > 1:
             self._gather_team(nest, *totals.values())
         if tiling.depth_lanes > 1:
             totals = {corner: self._fold(nest, total) for corner, total in totals.items()}
-        if whole < nest.over[-1]:
-            self._sweep(nest, totals, range(whole, nest.over[-1]), 1, 1)
+        if whole != nest.over[-1]:
+            self._sweep(nest, totals, _Range(whole, nest.over[-1]), 1, 1)
         return dict(totals)
 
     def _in_halves_first(self, nest: Reduce, totals: _Totals, add_terms: Callable[[], None]) -> None:
@@ -202,17 +204,17 @@ class _Nest:
                 out.line(f"{total.text} = {literal(0, F32).widened(total.width).text};")
             add_terms()
 
-    def _sweep(self, nest: Reduce, totals: _Totals, last: range, lanes: int, team: int) -> None:
+    def _sweep(self, nest: Reduce, totals: _Totals, last: _Range, lanes: int, team: int) -> None:
         """Loops over the reduced axes, the last of them over `last`. A team takes turns in the longest loop."""
-        ranges = [*map(range, nest.over[:-1]), last]
-        shared = max(range(len(ranges)), key=lambda index: len(ranges[index])) if team > 1 else None
-        turns = [each[::team] if index == shared else each for index, each in enumerate(ranges)]
-        blocks = blocks_of(nest, list(map(len, turns)), last.step // lanes)
+        ranges = [*(_Range(0, extent) for extent in nest.over[:-1]), last]
+        shared = max(range(len(ranges)), key=lambda index: typical(ranges[index].rounds)) if team > 1 else None
+        turns = [each._replace(step=each.step * team) if index == shared else each for index, each in enumerate(ranges)]
+        blocks = blocks_of(nest, [each.rounds for each in turns], last.step // lanes)
         outside = dict(self._counters)
         with ExitStack() as loops:
             for index, (each, sizes) in enumerate(zip(turns, blocks, strict=True)):
-                first = f"(int)get_local_id(1) * {ranges[index].step}" if index == shared else str(each.start)
-                stop = end = str(ranges[index].stop)
+                first = f"(int)get_local_id(1) * {ranges[index].step}" if index == shared else self._spelled(each.start)
+                stop = end = self._spelled(each.stop)
                 for size in sizes:
                     start, span = f"k{index}_by{size}", size * each.step
                     loops.enter_context(self._out.loop(start, first, stop, span))
@@ -283,6 +285,8 @@ class _Nest:
             operands = [values[operand] for operand in node.operands]
             if node.op is Op.CONSTANT:
                 values[node] = literal(node.detail, node.dtype)
+            elif node.op is Op.EXTENT:
+                values[node] = self._extent(node)
             elif node.op is Op.LOAD:
                 values[node] = self._load(node.detail, point, operands[0] if operands else None)
             elif node.op is Op.POSITION:
@@ -295,11 +299,18 @@ class _Nest:
                 values[node] = self._out.apply(node.op, node.dtype, *operands)
         return [values[root] for root in roots]
 
-    def _address(self, view: View, point: _Point) -> tuple[str, int, int]:
-        """A pointer, the offset of the point from it, and the distance between lanes."""
-        index, strides = self._nest.views.index(view), view.strides[self._rank - 2 :]
+    def _extent(self, node: Expr) -> CExpr:
+        # No argument can be a half.
+        passed = F32 if node.dtype is F16 else node.dtype
+        return self._out.apply(Op.CAST, node.dtype, CExpr(self._spelled(node.detail, passed), STORED_TYPES[passed]))
+
+    def _corner(self, view: View) -> str:
+        """A pointer to the element for the tile's corner and the loops' counters."""
+        index = self._nest.views.index(view)
         moves = {
-            axis: f" + {name} * {view.strides[axis]}" for axis, name in self._counters.items() if view.strides[axis]
+            axis: f" + {name} * {self._spelled(view.strides[axis])}"
+            for axis, name in self._counters.items()
+            if view.strides[axis] != 0
         }
         if view in self._panels:
             moves[self._rank - 1] = (
@@ -309,29 +320,44 @@ class _Nest:
         start = CExpr(
             f"a{index} + at{index}{''.join(moves.values())}", f"global {constness}{STORED_TYPES[view.dtype]} *"
         )
-        offset = sum(step * stride for step, stride in zip(point.steps, strides, strict=True))
-        return self._out.named(start, "p").text, offset, strides[point.lane_axis] if point.lanes > 1 else 0
+        return self._out.named(start, "p").text
+
+    def _address(self, view: View, point: _Point, lane: int = 0) -> tuple[str, int]:
+        """A pointer, and how many elements further on a lane of the point lies."""
+        steps = list(point.steps)
+        steps[point.lane_axis] += lane
+        moves = list(zip(steps, view.strides[self._rank - 2 :], strict=True))
+        varying = [(step, stride) for step, stride in moves if step and is_symbolic(stride)]
+        distance = sum(step * stride for step, stride in varying)
+        if distance not in self._distances:
+            self._distances[distance] = "".join(f" + {step} * {self._spelled(stride)}" for step, stride in varying)
+        offset = sum(step * stride for step, stride in moves if not is_symbolic(stride))
+        return self._corner(view) + self._distances[distance], offset
+
+    def _lane_stride(self, view: View, point: _Point) -> int:
+        return view.strides[self._rank - 2 :][point.lane_axis] if point.lanes > 1 else 0
 
     def _load(self, view: View, point: _Point, displacement: CExpr | None, as_stored: bool = False) -> CExpr:
-        pointer, offset, stride = self._address(view, point)
-        load = partial(self._out.load, dtype=view.dtype, as_stored=as_stored)
-        if displacement is not None and displacement.width == 1:
-            pointer, displacement = f"{pointer} + {displacement.text}", None
-        elif displacement is None and stride == 0 and self._depth_run > 1 and view.strides[-1] == 1:
+        stride, load = self._lane_stride(view, point), partial(self._out.load, dtype=view.dtype, as_stored=as_stored)
+
+        def address(lane: int) -> tuple[str, int]:
+            pointer, offset = self._address(view, point, lane)
+            return pointer if displacement is None else f"{pointer} + {displacement.lane(lane).text}", offset
+
+        if displacement is None and stride == 0 and self._depth_run > 1 and view.strides[-1] == 1:
             # The scalars that an unrolled round needs lie side by side, so one load fetches them all.
+            pointer, offset = address(0)
             return load(pointer, offset - point.steps[-1], width=self._depth_run).lane(point.steps[-1])
-        if displacement is None and stride in (0, 1):
-            return load(pointer, offset, width=point.lanes if stride else 1)
-        moves = ["" if displacement is None else f" + {displacement.lane(lane).text}" for lane in range(point.lanes)]
-        return self._out.gathered([load(pointer + move, offset + lane * stride) for lane, move in enumerate(moves)])
+        if (displacement is None or displacement.width == 1) and stride in (0, 1):
+            return load(*address(0), width=point.lanes if stride else 1)
+        return self._out.gathered([load(*address(lane)) for lane in range(point.lanes)])
 
     def _store(self, view: View, point: _Point, value: CExpr) -> None:
-        pointer, offset, stride = self._address(view, point)
-        if stride == 1:
-            self._out.store(pointer, offset, view.dtype, value.widened(point.lanes))
+        if self._lane_stride(view, point) == 1:
+            self._out.store(*self._address(view, point), view.dtype, value.widened(point.lanes))
         else:
             for lane in range(point.lanes):
-                self._out.store(pointer, offset + lane * stride, view.dtype, value.lane(lane))
+                self._out.store(*self._address(view, point, lane), view.dtype, value.lane(lane))
 
 
 def _before_cast(value: Expr) -> Expr:

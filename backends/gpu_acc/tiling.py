@@ -1,13 +1,16 @@
-"""Divides a nest among work-items and work-groups."""
+"""Divides a nest among work-items and work-groups. Extents that vary count as their typical values."""
 
 from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from armnn_py.backends.gpu_acc.hardware import Hardware
 from armnn_py.backends.lowering.kernels import Kernel, views_in
+from armnn_py.backends.lowering.views import View
+from armnn_py.graph.symbols import at_most, is_symbolic, known_factor, typical
 
 # A multiple of the warps and wavefronts of Mali (up to 16), NVIDIA (32), AMD and Adreno (64).
 _GROUP = 64
@@ -49,6 +52,11 @@ class Tiling:
         """OpenCL 1.2 wants whole work-groups."""
         return tuple(_tiles(items, size) * size for items, size in zip(self.grid(shape), self.group, strict=True))
 
+    def needs(self, shape: tuple[int, ...]) -> list[tuple[int, int]]:
+        """Each extent that varies, with the least value that holds a tile."""
+        sizes = [*[1] * (len(shape) - 2), self.rows, self.columns]
+        return [(extent, size) for extent, size in zip(shape, sizes, strict=True) if is_symbolic(extent)]
+
 
 def _tiles(extent: int, size: int) -> int:
     return -(-extent // size)
@@ -59,15 +67,47 @@ def _vector_width(extent: int, most: int) -> int:
 
 
 def choose_tiling(nest: Kernel, hardware: Hardware) -> Tiling:
+    nest = _typical(nest)
     return _completed(_tiles_by_cost(nest, hardware)[0], nest, hardware)
 
 
 def candidate_tilings(nest: Kernel, hardware: Hardware) -> list[Tiling]:
     """Those worth timing, starting with `choose_tiling`'s."""
+    nest = _typical(nest)
     tiles = _tiles_by_cost(nest, hardware)[:4]
     tilings = [_completed(tile, nest, hardware) for tile in tiles]
     tilings += [_completed(tiles[0], nest, hardware, group) for group in (_GROUP // 4, _GROUP * 4)]
     return list(dict.fromkeys(tilings))
+
+
+def with_fallbacks(tiling: Tiling, nest: Kernel, hardware: Hardware) -> Iterator[Tiling]:
+    """The tiling, then those for calls with fewer rows or columns than its tile. The last serves any that has some."""
+    yield tiling
+    shape = nest.shape
+    while (axis := _axis_that_may_be_short(tiling, shape)) is not None:
+        nest = _typical(nest, short_axis=axis)
+        tiles = _tiles_by_cost(nest, hardware)
+        if tiling.panels and axis != len(shape) - 1:
+            # Other columns would need another copy of the weights.
+            tiles = [tile for tile in tiles if tile.columns == tiling.columns]
+        yield (tiling := _completed(tiles[0], nest, hardware))
+
+
+def _axis_that_may_be_short(tiling: Tiling, shape: tuple[int, ...]) -> int | None:
+    for axis, size in enumerate((tiling.rows, tiling.columns), len(shape) - 2):
+        if known_factor(shape[axis]) < size and not at_most(size, shape[axis]):
+            return axis
+    return None
+
+
+def _typical(nest: Kernel, short_axis: int | None = None) -> Kernel:
+    """A stand-in whose views have numbers for expressions, and 1 for the extent of the short axis."""
+
+    def stand_in(view: View) -> View:
+        shape = (1 if axis == short_axis else max(1, typical(extent)) for axis, extent in enumerate(view.shape))
+        return view._replace(shape=tuple(shape), strides=tuple(map(typical, view.strides)))
+
+    return nest.with_views(stand_in)
 
 
 def _tiles_by_cost(nest: Kernel, hardware: Hardware) -> list[Tiling]:

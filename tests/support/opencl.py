@@ -31,3 +31,15 @@ def pretend(monkeypatch, **traits):
     real = driver.hardware_of
     monkeypatch.setattr(driver, "hardware_of", lambda device: replace(real(device), **traits))
     monkeypatch.setattr(driver.Driver, "_open", {})
+
+
+def spy(monkeypatch, owner, name):
+    """The arguments of each call."""
+    calls, real = [], getattr(owner, name)
+
+    def recorded(*arguments, **named):
+        calls.append((arguments, named))
+        return real(*arguments, **named)
+
+    monkeypatch.setattr(owner, name, recorded)
+    return calls

@@ -13,7 +13,7 @@ from armnn_py.backends import BufferHandle, RunControl, list_backends
 from armnn_py.runtime import LayerProfiler
 from tests.support.graphs import assert_close, info, one_layer, random_inputs, run_reference
 from tests.support.needs import DIGITS
-from tests.support.opencl import AS_GPU, pretend
+from tests.support.opencl import AS_GPU, pretend, spy
 from tests.support.processes import python
 
 cl = pytest.importorskip("pyopencl")
@@ -34,18 +34,6 @@ def chain(size=16):
 
 NETWORK = chain()
 (X,) = random_inputs(NETWORK)
-
-
-def spy(monkeypatch, owner, name):
-    """The arguments of each call."""
-    calls, real = [], getattr(owner, name)
-
-    def recorded(*arguments, **named):
-        calls.append((arguments, named))
-        return real(*arguments, **named)
-
-    monkeypatch.setattr(owner, name, recorded)
-    return calls
 
 
 def test_a_run_copies_only_at_the_border_and_waits_once(monkeypatch):
@@ -163,7 +151,7 @@ def test_groups_shrink_until_the_compiled_kernels_allow_them(monkeypatch):
     assert {np.prod(arguments[2].code.group) for arguments, _ in launches} == {32}
 
 
-def exhausted(*_):
+def exhausted(*_, **__):
     raise MemoryError
 
 
