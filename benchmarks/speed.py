@@ -12,10 +12,9 @@ from pathlib import Path
 import armnn_py as ann
 from armnn_py.cli import terminal
 from armnn_py.cli.inputs import random_feed
-from armnn_py.cli.peers import PEERS
+from armnn_py.cli.peers import peer_for
 from armnn_py.cli.setup import Setup
 from armnn_py.cli.timing import sample_in_turns
-from armnn_py.files import model_format, read_file
 
 
 def race(path: Path, arguments: argparse.Namespace) -> tuple[str, float, float]:
@@ -23,11 +22,7 @@ def race(path: Path, arguments: argparse.Namespace) -> tuple[str, float, float]:
     network, chosen = Setup(backends=arguments.backends, shapes=arguments.shape, threads=arguments.threads).load(path)
     model = ann.compile(network, **chosen)
     arrays = random_feed(model.inputs).arrays
-    found = model_format(read_file(path))
-    kind = next((each for each in PEERS.values() if each.format == found), None)
-    if kind is None:
-        raise ann.ArgumentError(f"no peer runs {found} models")
-    peer = kind(path, arrays)
+    peer = peer_for(path, arrays)
     with peer.failures_explained():
         peer.load(arguments.threads)
         peer.run()

@@ -39,6 +39,10 @@ class Peer(ABC):
         """Prepares the model on the runtime's fastest CPU kernels."""
 
     @abstractmethod
+    def feed(self, arrays: Sequence[Array]) -> None:
+        """Takes these inputs for the runs that follow."""
+
+    @abstractmethod
     def run(self) -> Sequence[Array]:
         """Passes the inputs in, and new arrays back."""
 
@@ -57,14 +61,17 @@ class LiteRt(Peer):
         return optional_module("ai_edge_litert.interpreter", "ai-edge-litert", "comparing with LiteRT")
 
     def load(self, threads: int, **settings: Any) -> None:
-        interpreter = self._library.Interpreter(model_path=os.fspath(self._path), num_threads=threads, **settings)
+        self._interpreter = self._library.Interpreter(model_path=os.fspath(self._path), num_threads=threads, **settings)
+        self.feed(self._arrays)
+
+    def feed(self, arrays: Sequence[Array]) -> None:
+        interpreter = self._interpreter
         inputs = interpreter.get_input_details()
-        for detail, array in zip(inputs, self._arrays, strict=True):
+        for detail, array in zip(inputs, arrays, strict=True):
             if tuple(detail["shape"]) != array.shape:
                 interpreter.resize_tensor_input(detail["index"], array.shape)
         interpreter.allocate_tensors()
-        self._interpreter = interpreter
-        self._feeds = [(detail["index"], array) for detail, array in zip(inputs, self._arrays, strict=True)]
+        self._feeds = [(detail["index"], array) for detail, array in zip(inputs, arrays, strict=True)]
         self._outputs = [detail["index"] for detail in interpreter.get_output_details()]
 
     def run(self) -> Sequence[Array]:
@@ -96,6 +103,9 @@ class OnnxRuntime(Peer):
     def load(self, threads: int) -> None:
         self._open(os.fspath(self._path), intra_op_num_threads=threads)
 
+    def feed(self, arrays: Sequence[Array]) -> None:
+        self._feeds = dict(zip((each.name for each in self._session.get_inputs()), arrays, strict=True))
+
     def run(self) -> Sequence[Array]:
         return list(self._session.run(None, self._feeds))
 
@@ -117,7 +127,15 @@ class OnnxRuntime(Peer):
         for name, value in {"log_severity_level": 4, **settings}.items():
             setattr(options, name, value)
         self._session = self._library.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-        self._feeds = dict(zip((each.name for each in self._session.get_inputs()), self._arrays, strict=True))
+        self.feed(self._arrays)
 
 
 PEERS: dict[str, type[Peer]] = {"litert": LiteRt, "onnxruntime": OnnxRuntime}
+
+
+def peer_for(path: Path, arrays: Sequence[Array]) -> Peer:
+    """The runtime whose format the model has."""
+    found = model_format(read_file(path))
+    if (kind := next((each for each in PEERS.values() if each.format == found), None)) is None:
+        raise ArgumentError(f"no peer runs {found} models")
+    return kind(path, arrays)

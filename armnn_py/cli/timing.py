@@ -11,7 +11,7 @@ from pathlib import Path
 
 _TURNS = 5
 # Long enough for the other runtime's spinning workers to fall asleep.
-_SETTLE_SECONDS = 0.02
+SETTLE_SECONDS = 0.02
 
 
 def timed(call: Callable[[], object]) -> float:
@@ -37,7 +37,7 @@ def sample_in_turns(
     times: list[list[float]] = [[] for _ in calls]
     for turn in range(turns):
         for call, its_times in zip(calls, times, strict=True):
-            time.sleep(_SETTLE_SECONDS)
+            time.sleep(SETTLE_SECONDS)
             its_times += sample(call, len(range(turn, runs, turns)), min_seconds / turns, max_seconds / turns)
     return times
 
