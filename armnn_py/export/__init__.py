@@ -15,12 +15,14 @@ from armnn_py.backends.cpu_acc.targets import choose_target
 from armnn_py.backends.interface import check_flag
 from armnn_py.errors import ArgumentError, FormatError
 from armnn_py.export.compiler import image_of, live_bytes, optimized
-from armnn_py.export.entry import object_file
+from armnn_py.export.entry import Entry
+from armnn_py.export.extents import Domain, bounded_extents
 from armnn_py.export.header import header
 from armnn_py.export.interface import Interface
 from armnn_py.forking import delays_forks
 from armnn_py.graph import INetwork
 from armnn_py.optimizer import OptimizerOptions
+from armnn_py.optimizer.open_network import with_input_shapes
 
 __all__ = ["Exported", "export"]
 
@@ -33,6 +35,10 @@ class Exported:
     arena_size: int
     live_bytes: int
     """The size of the largest set of the model's tensors that are alive at once."""
+    extents: Mapping[str, range]
+    """The values that each bounded extent may have, in the order in which a run takes them."""
+    conditions: tuple[str, ...]
+    """What else a run asks of them, in words."""
 
 
 @delays_forks
@@ -43,7 +49,8 @@ def export(
     name: str = "net",
     target: str | None = None,
     cpu: str | None = None,
-    shapes: Mapping[str, Sequence[int | None]] | None = None,
+    shapes: Mapping[str, Sequence[int | str | None]] | None = None,
+    bounds: Mapping[str, int] | None = None,
     exact: bool = False,
     compact: bool = True,
 ) -> Exported:
@@ -51,6 +58,8 @@ def export(
 
     `target` is a triple such as "aarch64-linux-gnu", and `cpu` a name such as "cortex-a76"; with neither, the code is
     for this machine. `shapes` and `exact` are as for `compile`. Without `compact`, the arena is as large as is fastest.
+
+    `bounds` gives the largest value of each extent that a run chooses, by the extent's name or as "INPUT:AXIS".
     """
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise ArgumentError(f"the name {name!r} is not a C identifier: letters, digits and underscores")
@@ -61,12 +70,24 @@ def export(
     check_flag("compact", compact)
     options = OptimizerOptions.from_keywords(None, {"shapes": shapes, "exact": exact})
     processor = Cpu.named(target, cpu)
-    network = optimized(network, options.shapes)
+    network = with_input_shapes(network, options.shapes)
+    extents = bounded_extents(network, {} if bounds is None else bounds)
+    signature, network = optimized(network, extents)
     interface = Interface.of(network)
     image = image_of(network, interface, choose_target(processor), options.exact, compact)
-    files = {f"{name}.o": object_file(name, image, interface), f"{name}.h": header(name, image, interface).encode()}
-    object_path, header_path = _write(Path(folder), files)
-    return Exported(object_path, header_path, processor.name, image.arena_size, live_bytes(network, interface))
+    domain = Domain(extents, signature)
+    entry = Entry(name, image, interface, domain)
+    text = header(name, image, interface, domain, entry.arena_size)
+    object_path, header_path = _write(Path(folder), {f"{name}.o": entry.object_file(), f"{name}.h": text.encode()})
+    return Exported(
+        object_path,
+        header_path,
+        processor.name,
+        entry.arena_size,
+        live_bytes(network, interface),
+        {extent.name: served for extent, served in zip(extents, domain.ranges, strict=True)},
+        tuple(condition.words for condition in domain.conditions),
+    )
 
 
 def _write(folder: Path, files: Mapping[str, bytes]) -> list[Path]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,37 +12,43 @@ from armnn_py.backends.cpu_acc.jit import ALIGNMENT
 from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.lowering import Machine, Program, lower
 from armnn_py.backends.memory import plan_memory
-from armnn_py.errors import ArgumentError, UnsupportedError
+from armnn_py.errors import GraphError, UnsupportedError
+from armnn_py.export.extents import Extent, signature_at_bounds
 from armnn_py.export.interface import Interface
-from armnn_py.graph import INetwork, Layer, format_shape
-from armnn_py.optimizer import optimize
-from armnn_py.optimizer.open_network import with_input_shapes
+from armnn_py.graph import INetwork, Layer, SymbolicConstant, is_a
+from armnn_py.graph.symbols import example
+from armnn_py.optimizer.open_network import OpenNetwork, nominal_shapes
+from armnn_py.optimizer.options import OptimizerOptions, open_backends
+from armnn_py.optimizer.signature import Signature
 
 ARENA_ALLOWANCE = 1.2
 """The arena's budget, over the largest set of tensors alive at once."""
 _GROWTH = 1.08
 
 
-def optimized(network: INetwork, shapes: Mapping[str, Sequence[int | str | None]]) -> INetwork:
-    """A rewritten copy with fixed input shapes. Converters leave most models' batch open, so that alone becomes 1."""
-    for layer in with_input_shapes(network, shapes).inputs:
-        if (shape := layer.output.info.shape) is None or None in shape[1:]:
-            raise ArgumentError(
-                f"input {layer.name!r} has shape {format_shape(shape)}, and exported code needs all of it:"
-                " give it with --shape, or with shapes= in Python"
-            )
+def optimized(network: INetwork, extents: Sequence[Extent] = ()) -> tuple[Signature, INetwork]:
+    """A rewritten copy, in whose shapes the extents are symbols."""
     # The passes are the same for every backend, and CpuRef takes a layer without lowering it.
-    return optimize(network, ["CpuRef"], shapes=shapes).network
+    options = OptimizerOptions(backends=["CpuRef"])
+    rewriter, signature = OpenNetwork(network, options, open_backends(options)), signature_at_bounds(network, extents)
+    if not extents:
+        return signature, rewriter.optimized_as(nominal_shapes(network)).network
+    try:
+        signature, result = rewriter.optimized_for(signature)
+    except GraphError as error:
+        at_bounds = ", ".join(f"{extent.name!r} = {extent.bound}" for extent in extents)
+        raise GraphError(f"the model must fit with each extent at its bound, but with {at_bounds}: {error}") from None
+    return signature, result.network
 
 
 def live_bytes(network: INetwork, interface: Interface) -> int:
-    """The size of the largest set of tensors alive at once, inputs and outputs among them."""
+    """The size of the largest set of tensors alive at once, inputs and outputs among them. Extents are at bounds."""
     steps = [
         [port.slot for port in interface.inputs],
         *([*filter(None, layer.sources), *layer.outputs] for layer in _computing(network)),
         [port.slot for port in interface.outputs],
     ]
-    sizes = {slot: slot.info.nbytes for step in steps for slot in step if slot.value is None}
+    sizes = {slot: example(slot.info.nbytes) for step in steps for slot in step if slot.value is None}
     return max(plan_memory(steps, sizes, alignment=1).live_bytes)
 
 
@@ -50,9 +56,11 @@ def image_of(network: INetwork, interface: Interface, target: Target, exact: boo
     """If `compact`, the fastest image that keeps to the arena's budget, or else the smallest. If not, CpuAcc's."""
     usual = Image(_program(network, interface, target.machine(exact)), target)
     budget = int(ARENA_ALLOWANCE * live_bytes(network, interface))
-    if not compact or usual.arena_size <= budget or not usual.nests:
+    if not compact or example(usual.arena_size) <= budget or not usual.nests:
         return usual
-    return fitted(_streamable(network, interface, replace(target, by_lines=True), exact), budget)
+    if usual.serves_any_shape:
+        return _leanest(_alternatives(network, interface, target, exact), budget)
+    return fitted(_alternatives(network, interface, replace(target, by_lines=True), exact), budget)
 
 
 def fitted(images: Iterable[Image], budget: int) -> Image:
@@ -69,7 +77,17 @@ def fitted(images: Iterable[Image], budget: int) -> Image:
     return next(image for image in found if image.arena_size <= smallest * _GROWTH)
 
 
-def _streamable(network: INetwork, interface: Interface, target: Target, exact: bool) -> Iterator[Image]:
+def _leanest(images: Iterable[Image], budget: int) -> Image:
+    """As `fitted`, among images for any shape. Streams need numbers, so each has just its one schedule."""
+    sizes = {}
+    for image in images:
+        sizes[image] = example(image.arena_size)
+        if sizes[image] <= budget:
+            return image
+    return next(image for image, size in sizes.items() if size <= min(sizes.values()) * _GROWTH)
+
+
+def _alternatives(network: INetwork, interface: Interface, target: Target, exact: bool) -> Iterator[Image]:
     """Each gives up some more speed for smaller temporaries."""
     fastest, seen = target.machine(exact), []
     direct = replace(fastest, shortcuts=False)
@@ -81,7 +99,7 @@ def _streamable(network: INetwork, interface: Interface, target: Target, exact: 
 
 
 def _computing(network: INetwork) -> list[Layer[Any]]:
-    return [layer for layer in network.topological_order() if layer.descriptor.computes]
+    return [each for each in network.topological_order() if each.descriptor.computes or is_a(each, SymbolicConstant)]
 
 
 def _program(network: INetwork, interface: Interface, machine: Machine) -> Program:

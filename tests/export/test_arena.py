@@ -56,7 +56,7 @@ def test_without_compact_the_arena_is_cpu_accs(tmp_path):
 def test_the_tightest_schedules_of_random_graphs_compute_the_same_bits():
     target, slides = choose_target(Cpu.host()), []
     for seed, dtype in enumerate(["int8", "float32", "uint8"] * 8):
-        network = optimized((random_network if seed % 4 else batch_network)(seed, dtype), {})
+        _, network = optimized((random_network if seed % 4 else batch_network)(seed, dtype))
         try:
             usual = image_of(network, Interface.of(network), target, exact=False, compact=False)
         except ann.UnsupportedError:

@@ -11,7 +11,7 @@ import armnn_py as ann
 from armnn_py import layers
 from armnn_py.cli import main
 from armnn_py.export import export
-from tests.support.exporting import compile_and_link, job_of, mismatches, run_c, run_exported
+from tests.support.exporting import compile_and_link, job_of, mismatches, printed, run_exported
 from tests.support.graphs import info, one_layer, random_inputs
 from tests.support.needs import DIGITS, ROOT, program
 from tests.support.processes import call
@@ -24,13 +24,6 @@ def doubling(shape=(3,), name="x"):
     x = network.add_input(info(shape), name=name)
     network.add_output(network.add(ADD, x, x), name=name)
     return network
-
-
-def printed(folder, body, before=""):
-    """Runs a `main` that has the model's header and an arena."""
-    arena = "static _Alignas(NET_ARENA_ALIGNMENT) char arena[NET_ARENA_SIZE + 1];"
-    source = f'#include <stdio.h>\n#include "net.h"\n{before}\nint main(void) {{ {arena} {body} }}'
-    return run_c(folder, source).decode().split()
 
 
 @pytest.mark.parametrize("cpu", ["native", "cortex-a76"])
@@ -151,7 +144,7 @@ def test_the_header_describes_each_tensor_and_serves_cpp(tmp_path):
 
 def test_shapes_fix_unknown_extents_and_only_a_batch_may_stay_open(tmp_path):
     assert "shape [1, 4]" in export(doubling((None, 4)), tmp_path).header.read_text()
-    with pytest.raises(ann.ArgumentError, match=r"input 'x' has shape \[1, \?\].*--shape"):
+    with pytest.raises(ann.ArgumentError, match=r"extents \['x:1'\] are open.*--shape"):
         export(doubling((1, None)), tmp_path)
     ann.save(doubling((1, None)), tmp_path / "open.armnn")
     assert main(["export", str(tmp_path / "open.armnn"), "--shape", "x=1,7", "-o", str(tmp_path)]) == 0

@@ -1,5 +1,6 @@
 """Links exported models into a C program and runs it, under qemu if they are for Arm."""
 
+import itertools
 import platform
 import subprocess
 from typing import NamedTuple
@@ -10,16 +11,22 @@ import armnn_py as ann
 from armnn_py.export import export
 from tests.support.needs import program
 from tests.support.processes import call
+from tests.support.streams import arrays_for
 
 # For each Arm target: a CPU to export for, and one that qemu emulates with no more features than it has.
 ARM_CPUS = {"cortex-a53": "cortex-a53", "cortex-a76": "cortex-a76", "neoverse-v1": "max"}
 
 # Every block ends at a page that cannot be read, or as near as its alignment allows, and starts out as NaNs.
 _MAIN = """
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+const void *in[64];
+void *out[64];
+size_t *shapes[64];
 
 static void *fenced(size_t size, size_t alignment) {
     size_t page = sysconf(_SC_PAGESIZE), room = (size / page + 2) * page;
@@ -38,12 +45,14 @@ static void *given(size_t size) {
 
 
 class Job(NamedTuple):
-    """`like` has the shapes and types of the outputs."""
+    """`like` has the shapes and types of the outputs. `extents` are this run's, and `bounds` those of the export."""
 
     label: str
     network: ann.INetwork
     inputs: list
     like: tuple
+    extents: tuple = ()
+    bounds: dict | None = None
 
 
 def compile_and_link(cpu, *arguments):
@@ -63,30 +72,63 @@ def run_c(folder, source, cpu="native", stdin=b""):
     return subprocess.run([*launcher, folder / "main"], input=stdin, stdout=subprocess.PIPE, check=True).stdout
 
 
+def printed(folder, body, before=""):
+    """Runs a `main` that has the model's header and an arena."""
+    arena = "static _Alignas(NET_ARENA_ALIGNMENT) char arena[NET_ARENA_SIZE + 1];"
+    source = f'#include <stdio.h>\n#include "net.h"\n{before}\nint main(void) {{ {arena} {body} }}'
+    return run_c(folder, source).decode().split()
+
+
 def run_exported(folder, jobs, cpu="native", **options):
     """Each job's outputs, from one program that holds them all."""
     includes, calls = [], []
-    for number, job in enumerate(jobs):
-        name, macro = f"net{number}", f"NET{number}"
-        export(job.network, folder, name=name, cpu=cpu, **options)
-        inputs = "".join(f"in[{at}] = given({macro}_INPUT_{at}_BYTES);" for at in range(len(job.inputs)))
-        sizes = [f"{macro}_OUTPUT_{at}_BYTES" for at in range(len(job.like))]
+    for number, (_, group) in enumerate(itertools.groupby(jobs, lambda job: (job.network, job.bounds or id(job)))):
+        name, (first, *others) = f"net{number}", group
+        export(first.network, folder, name=name, cpu=cpu, bounds=first.bounds, **options)
         includes.append(f'#include "{name}.h"')
-        calls += [
-            inputs + "".join(f"out[{at}] = fenced({size}, 1);" for at, size in enumerate(sizes)),
-            f"if ({name}_run(in, out, fenced({name}_arena_size(), {macro}_ARENA_ALIGNMENT))) return 1;",
-            "".join(f"fwrite(out[{at}], 1, {size}, stdout);" for at, size in enumerate(sizes)),
-        ]
-    source = "\n".join([*includes, _MAIN, "int main(void) {", "const void *in[64]; void *out[64];", *calls, "}"])
-    printed = memoryview(run_c(folder, source, cpu, b"".join(each.tobytes() for job in jobs for each in job.inputs)))
+        calls += [line for job in (first, *others) for line in _call(name, job)]
+    source = "\n".join([*includes, _MAIN, "int main(void) {", *calls, "}"])
+    output = memoryview(run_c(folder, source, cpu, b"".join(each.tobytes() for job in jobs for each in job.inputs)))
     results = []
     for job in jobs:
         results.append([])
         for like in job.like:
-            results[-1].append(np.frombuffer(printed[: like.nbytes], like.dtype).reshape(like.shape))
-            printed = printed[like.nbytes :]
-    assert not printed
+            results[-1].append(np.frombuffer(output[: like.nbytes], like.dtype).reshape(like.shape))
+            output = output[like.nbytes :]
+    assert not output
     return results
+
+
+def _call(name, job):
+    """Lines of C that check the header's sizes, read the inputs, run, and print the outputs."""
+    macro, extents = name.upper(), ""
+    for side, arrays in (("INPUT", job.inputs), ("OUTPUT", job.like)):
+        for at, array in enumerate(arrays):
+            relation = "MAX_BYTES >=" if job.bounds else "BYTES =="
+            yield f"assert({macro}_{side}_{at}_{relation} {array.nbytes});"
+    if job.bounds:
+        extents = f"(size_t[]){{{', '.join(map(str, job.extents))}}}, "
+        yield from (f"shapes[{at}] = fenced(8 * {macro}_OUTPUT_{at}_RANK, 8);" for at in range(len(job.like)))
+        yield f"assert(({name}_output_shapes({extents}shapes)) == 0);"
+        for at, like in enumerate(job.like):
+            yield from (f"assert(shapes[{at}][{axis}] == {extent});" for axis, extent in enumerate(like.shape))
+    yield from (f"in[{at}] = given({array.nbytes});" for at, array in enumerate(job.inputs))
+    yield from (f"out[{at}] = fenced({like.nbytes}, 1);" for at, like in enumerate(job.like))
+    yield f"assert(({name}_run({extents}in, out, fenced({name}_arena_size(), {macro}_ARENA_ALIGNMENT))) == 0);"
+    yield from (f"fwrite(out[{at}], 1, {like.nbytes}, stdout);" for at, like in enumerate(job.like))
+
+
+def bounded_jobs(label, network, names, calls, inputs_for, **options):
+    """A job for each tuple of extents in `calls`, with the largest as bounds. Each expects what CpuAcc gives here.
+
+    `inputs_for(*extents)` gives a shape or an array for each input.
+    """
+    model, rng = ann.compile(network, ["CpuAcc"], threads=1, **options), np.random.default_rng(0)
+    bounds, jobs = dict(zip(names, map(max, zip(*calls, strict=True)), strict=True)), []
+    for extents in calls:
+        inputs = arrays_for(model, inputs_for(*extents), rng)
+        jobs.append(Job(f"{label} {extents}", network, inputs, tuple(model(*inputs)), extents, bounds))
+    return jobs
 
 
 def job_of(label, network, inputs, **options):

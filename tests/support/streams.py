@@ -31,6 +31,14 @@ def random_extents(count=8, low=0, high=40, symbols=1, seed=0):
     return [tuple(each) for each in (first, [low] * symbols, [low + 1] * symbols, *drawn)]
 
 
+def arrays_for(model, call, rng):
+    """The call's arrays, and random ones in place of its shapes."""
+    return [
+        each if isinstance(each, np.ndarray) else random_array(binding.info.with_shape(each), rng)
+        for binding, each in zip(model.inputs, call, strict=True)
+    ]
+
+
 def assert_serves_all(network, calls, backend="CpuAcc", compilations=1, steps=1, tolerance=1e-4, **options):
     """`backend` runs every layer, gives what CpuRef gives at fixed shapes, and compiles in no later call.
 
@@ -38,10 +46,7 @@ def assert_serves_all(network, calls, backend="CpuAcc", compilations=1, steps=1,
     """
     model, rng = ann.compile(network, backends=[backend], **options), np.random.default_rng(0)
     for number, call in enumerate(calls):
-        arrays = [
-            each if isinstance(each, np.ndarray) else random_array(binding.info.with_shape(each), rng)
-            for binding, each in zip(model.inputs, call, strict=True)
-        ]
+        arrays = arrays_for(model, call, rng)
         with counted_compilations() as counter:
             results = model(*arrays)
         assert number < compilations or not counter, f"call {number} compiled again: {[x.shape for x in arrays]}"
