@@ -38,7 +38,7 @@ from armnn_py.layers.normalization import (
 from armnn_py.layers.pooling import Pooling2d, Pooling3d, PoolingFunction, Resize, ResizeMethod
 from armnn_py.layers.qlstm import QLstm
 from armnn_py.layers.random import RandomBits
-from armnn_py.layers.recurrent import Lstm, QuantizedLstm, Rnn
+from armnn_py.layers.recurrent import Gru, Lstm, QuantizedLstm, Rnn
 from armnn_py.layers.reduction import ArgMinMax, Reduce, ReduceOperation
 from armnn_py.layers.regions import RoiAlign, RoiPooling
 from armnn_py.layers.reshaping import (
@@ -88,6 +88,7 @@ __all__ = [
     "FullyConnected",
     "Gather",
     "GatherNd",
+    "Gru",
     "If",
     "L2Normalization",
     "LayerNormalization",

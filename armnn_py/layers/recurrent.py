@@ -131,6 +131,51 @@ class Rnn(Recurrence):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Gru(Recurrence):
+    """A gated recurrent unit. The results are the state after each step, and the last state.
+
+    Weights and biases hold three parts along their first axis: for the update gate, the reset gate and the candidate.
+    With given(x) = x @ weights.T + bias and kept(state) = state @ recurrent_weights.T + recurrent_bias, in each part:
+
+        update, reset = gate_activation(given(x) + kept(state))
+        candidate = activation(given(x) + kept(reset * state))
+        state = (1 - update) * candidate + update * state
+    """
+
+    gate_activation: Activation = _SIGMOID
+    activation: Activation = _TANH
+    reset_after: bool = False
+    """Whether the candidate takes reset * kept(state) instead, as in PyTorch and Keras."""
+
+    output_count = 2
+
+    def check(self) -> None:
+        for activation in (self.gate_activation, self.activation):
+            require(isinstance(activation, Activation), f"{activation!r} is not an Activation")
+        require(self.gate_clip >= 0, "a clip cannot be negative")
+
+    def infer(
+        self,
+        x: Operand,
+        weights: Operand,
+        recurrent_weights: Operand,
+        bias: Operand | None = None,
+        recurrent_bias: Operand | None = None,
+        state: Operand | None = None,
+        lengths: Operand | None = None,
+    ) -> Sequence[TensorInfo]:
+        batch, depth = self._batch_and_depth(x, lengths)
+        _, units = of_rank(recurrent_weights, 2, "recurrent weights")
+        rows = product([3, units])
+        _check_shape(weights, (rows, depth), "weights")
+        _check_shape(recurrent_weights, (rows, units), "recurrent weights")
+        _check_shape(bias, (rows,), "bias")
+        _check_shape(recurrent_bias, (rows,), "recurrent bias")
+        last = _state(x, state, (batch, units), "state")
+        return [self._sequence(x, last, units), last]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Lstm(Recurrence):
     """Long short-term memory. The results are the output of each step, the last output and the last cell state.
 

@@ -188,6 +188,7 @@ def _sequential() -> Iterator[Case]:
     boxes = np.concatenate([corners, corners + 0.5], axis=1)
     rows: Sequence[Sequence[Any]] = (
         (layers.Rnn(), steps, Weights((9, 7)), Weights((9, 9)), Weights((9,)), state),
+        (layers.Gru(), steps, Weights((27, 7)), Weights((27, 9)), Weights((27,)), Weights((27,)), state),
         (layers.Lstm(), steps, state, state, *gates, None, None, None, *[Weights((9,))] * 4),
         (layers.TopK(), _ROWS, 4),
         (layers.NonZero(), Given(np.arange(12).reshape(3, 4) % 3 == 0)),

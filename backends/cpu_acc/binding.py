@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from armnn_py.backends.cpu_acc.image import Image
+from armnn_py.backends.cpu_acc.jumps import Jump
 from armnn_py.backends.cpu_acc.scheduling.sharing import in_calls, is_worth_waking
 from armnn_py.backends.cpu_acc.scheduling.steps import Place, Step
 from armnn_py.backends.cpu_acc.store import Constants
@@ -44,6 +45,10 @@ class Binding:
     """Where the inputs, the outputs and the checks lie."""
     groups: Sequence[Sequence[Sequence[Group | None]]]
     """The layers of each step of each chunk of each phase."""
+    jumps: Mapping[int, Jump]
+    """By their phases."""
+    most_work: int
+    """For the loops in one native call."""
     calls_until_tailored: int | None
     """After so many, these shapes are worth a schedule of their own."""
     tailored: Binding | None = None
@@ -73,10 +78,13 @@ class Binder:
         self._formulas = Formulas(distinct)
 
         group_of = {layer: group for group in program.groups for layer in group}
-        self._groups = [
-            [[group_of[each.nest.kernel.layers[0]] if isinstance(each, Step) else None for each in c] for c in phase]
-            for phase in schedule.phases
-        ]
+
+        def group(step: object) -> Group | None:
+            return group_of[step.nest.kernel.layers[0]] if isinstance(step, Step) else None
+
+        self._groups = [[list(map(group, chunk)) for chunk in phase] for phase in schedule.phases]
+        steps_by_phase = ((number, step) for number, phase in enumerate(schedule.phases) for step in phase[0])
+        self._jumps = {number: step for number, step in steps_by_phase if isinstance(step, Jump)}
 
     def __call__(self, values: Values) -> Binding:
         numbers = self._template.copy()
@@ -104,6 +112,8 @@ class Binder:
             arena_size,
             tensors,
             self._groups,
+            self._jumps,
+            costs.longest_call,
             calls,
         )
 

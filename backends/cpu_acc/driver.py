@@ -31,15 +31,20 @@ class Call(ctypes.Structure):
         ("chunks", ctypes.c_int64),
         ("first_phase", ctypes.c_int64),
         ("last_phase", ctypes.c_int64),
-        # The rest may be null.
+        ("next_phase", ctypes.c_int64),  # gets the phase at which to go on
+        ("rounds", ctypes.c_int64),  # gets those of the outermost While, and of the loops inside it
+        ("work", ctypes.c_int64),  # gets that of all rounds
+        # The rest may be null, or 0.
+        ("most_rounds", ctypes.c_int64),
+        ("most_work", ctypes.c_int64),
         ("cancel_flag", ctypes.c_void_p),
-        ("ticks", ctypes.c_void_p),  # gets each step's duration, at the step's own position
+        ("ticks", ctypes.c_void_p),  # adds up each step's durations, at the step's own position
         ("pool", ctypes.c_void_p),
         ("share", ctypes.c_void_p),
     )
 
 
-def _read(*names: str) -> str:
+def read_call(*names: str) -> str:
     """Instructions that load these fields of %call into values of the same names."""
     types = {name: "i64" if kind is ctypes.c_int64 else "ptr" for name, kind, *_ in Call._fields_}
     return "\n  ".join(
@@ -60,14 +65,14 @@ def _has_tasks(step: str) -> str:
 
 
 def driver(functions: Sequence[str]) -> str:
-    """Defines `i32 run(ptr call)`, which returns 1 if it was cancelled."""
+    """Defines `i32 run(ptr call)`, which returns 1 if it was cancelled. It needs `jumps.SOURCE`."""
     table = f"[{len(functions)} x ptr] [{', '.join(f'ptr @{name}' for name in functions)}]"
     return f"""
 @functions = internal constant {table}
 
 define internal void @run_chunk(ptr %call, i64 %chunk) nounwind {{
 entry:
-  {_read("arena", "constants", "steps", "bounds", "ticks")}
+  {read_call("arena", "constants", "steps", "bounds", "ticks")}
   %start.at = getelementptr i64, ptr %bounds, i64 %chunk
   %start = load i64, ptr %start.at
   %end.at = getelementptr i64, ptr %start.at, i64 1
@@ -99,7 +104,10 @@ timed:
   %after = call i64 @llvm.readcyclecounter()
   %duration = sub i64 %after, %before
   %duration.at = getelementptr i64, ptr %ticks, i64 %position
-  store i64 %duration, ptr %duration.at
+  %earlier = load i64, ptr %duration.at
+  %ticks.sum = add i64 %earlier, %duration
+  %counted = add i64 %ticks.sum, 1
+  store i64 %counted, ptr %duration.at
   br label %next
 done:
   ret void
@@ -107,13 +115,14 @@ done:
 
 define i32 @run(ptr %call) nounwind {{
 entry:
-  {_read("steps", "bounds", "chunks", "first_phase", "last_phase", "cancel_flag", "pool", "share")}
+  {read_call("steps", "bounds", "chunks", "first_phase", "next_phase", "cancel_flag", "pool", "share")}
   %cancellable = icmp ne ptr %cancel_flag, null
   %pooled = icmp ne ptr %pool, null
   br label %next
 next:
-  %phase = phi i64 [%first_phase, %entry], [%following, %together], [%following, %alone]
+  %phase = phi i64 [%first_phase, %entry], [%following, %together], [%following, %alone], [%target, %leap]
   %following = add i64 %phase, 1
+  {read_call("last_phase")}
   %more = icmp slt i64 %phase, %last_phase
   br i1 %more, label %watch, label %done
 watch:
@@ -123,8 +132,19 @@ poll:
   %stop = icmp ne i32 %flag, 0
   br i1 %stop, label %cancelled, label %choose
 choose:
-  ; A phase is shared if any chunk but its first has work.
   %first = mul i64 %phase, %chunks
+  %own.at = getelementptr i64, ptr %bounds, i64 %first
+  %own = load i64, ptr %own.at
+  %step = getelementptr i64, ptr %steps, i64 %own
+  %number = load i64, ptr %step
+  %is_jump = icmp slt i64 %number, 0
+  br i1 %is_jump, label %leap, label %divide
+leap:
+  %distance = call i64 @jump(ptr %call, ptr %step)
+  %target = add i64 %phase, %distance
+  br label %next
+divide:
+  ; A phase is shared if any chunk but its first has work.
   %end = add i64 %first, %chunks
   %second = add i64 %first, 1
   %others.at = getelementptr i64, ptr %bounds, i64 %second
@@ -142,7 +162,7 @@ together:
   call void %share(ptr %pool, ptr @run_chunk, ptr %call, i64 %first)
   br label %next
 alone:
-  %chunk = phi i64 [%first, %choose], [%first, %look], [%after, %alone]
+  %chunk = phi i64 [%first, %divide], [%first, %look], [%after, %alone]
   call void @run_chunk(ptr %call, i64 %chunk)
   %after = add i64 %chunk, 1
   %last = icmp eq i64 %after, %end
@@ -150,6 +170,7 @@ alone:
 cancelled:
   ret i32 1
 done:
+  store i64 %phase, ptr %next_phase.at
   ret i32 0
 }}
 """

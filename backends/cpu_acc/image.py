@@ -8,26 +8,28 @@ from copy import copy
 from dataclasses import replace
 from functools import cache, partial
 
+from armnn_py.backends.cpu_acc import jumps
 from armnn_py.backends.cpu_acc.builder import Function
+from armnn_py.backends.cpu_acc.control import ControlNest, flattened, nested, planned, varies
 from armnn_py.backends.cpu_acc.driver import StepField, driver
 from armnn_py.backends.cpu_acc.emitting import function_of
 from armnn_py.backends.cpu_acc.jit import Module
 from armnn_py.backends.cpu_acc.nest import Nest
-from armnn_py.backends.cpu_acc.planning import nests_of
 from armnn_py.backends.cpu_acc.scheduling import Objective, Scheduler
 from armnn_py.backends.cpu_acc.scheduling.dataflow import Dataflow
 from armnn_py.backends.cpu_acc.scheduling.for_any_shape import for_any_shape
 from armnn_py.backends.cpu_acc.scheduling.sharing import duration
-from armnn_py.backends.cpu_acc.scheduling.steps import Schedule, Slide, Step
+from armnn_py.backends.cpu_acc.scheduling.steps import Directive, Phase, Schedule, Slide, Step, steps_in
 from armnn_py.backends.cpu_acc.store import Constants, ConstantStore
 from armnn_py.backends.cpu_acc.targets import Target
 from armnn_py.backends.lowering import Program
 from armnn_py.backends.lowering.views import Buffer
 from armnn_py.graph import DataType
-from armnn_py.graph.symbols import Values, is_symbolic, substituted
+from armnn_py.graph.symbols import Values, substituted
 
 _SLIDE = 0
 """The number of the function that a `Slide` calls."""
+_FIRST_KERNEL = jumps.RowMove.function + 1
 _KERNELS_IN_A_MODULE = 16
 
 
@@ -35,24 +37,33 @@ class Image:
     def __init__(self, program: Program, target: Target, threads: int = 1) -> None:
         self.program = program
         self.target = target
-        self.nests = list(nests_of(program.kernels, target, threads))
-        self._distinct = {each.signature: each for nest in self.nests for each in nest.alternatives}
+        self.nests = list(planned(program.kernels, target, threads))
+        self._computing = [nest for nest in nested(self.nests) if not isinstance(nest, ControlNest)]
+        self._distinct = {each.signature: each for nest in self._computing for each in nest.alternatives}
         self._threads = threads
         self._inputs = [view.buffer for view in program.inputs]
         self._results = [view.buffer for view in (*program.outputs, *(check.failed for check in program.checks))]
-        sizes = (buffer.size for buffer in (*self._inputs, *self._results))
-        self.serves_any_shape = any(nest.symbols for nest in self.nests) or any(map(is_symbolic, sizes))
+        self.serves_any_shape = varies(self.nests, (*self._inputs, *self._results))
         self._scheduler = Scheduler(Dataflow(self.nests, self._inputs, self._results), target.costs)
         if self.serves_any_shape:
-            self.schedule = for_any_shape(self.nests, self._inputs, self._results, threads, target.costs)
-            self.durations = [nest.most_work(target.costs) for nest in self.nests]
-            """Of each phase, at most."""
+            schedule = for_any_shape(self.nests, self._inputs, self._results, threads, target.costs)
+            self._follow(schedule, [nest.most_work(target.costs) for nest in self.nests])
         else:
             self._follow(self._scheduler.schedule(Objective(threads)))
 
-    def _follow(self, schedule: Schedule) -> None:
-        self.schedule, costs = schedule, self.target.costs
-        self.durations = [math.ceil(max(duration(chunk, costs) for chunk in phase)) for phase in schedule.phases]
+    def _follow(self, schedule: Schedule, durations: Sequence[int] | None = None) -> None:
+        costs, phases = self.target.costs, list[Phase]()
+        self.durations: list[int] = []
+        """Of each phase, at most."""
+        for phase, longest in zip(schedule.phases, durations or self._durations(schedule), strict=True):
+            for part in flattened([phase], costs):
+                phases.append(part)
+                nests = {step.nest for step in steps_in(part)}
+                self.durations.append(longest if part is phase else sum(nest.most_work(costs) for nest in nests))
+        self.schedule = replace(schedule, phases=phases)
+
+    def _durations(self, schedule: Schedule) -> list[int]:
+        return [math.ceil(max(duration(chunk, self.target.costs) for chunk in phase)) for phase in schedule.phases]
 
     @property
     def arena_size(self) -> int:
@@ -74,15 +85,16 @@ class Image:
         )
         image = copy(self)
         scheduler = Scheduler(Dataflow(list(originals), inputs, results), self.target.costs)
-        image._follow(scheduler.schedule(Objective(self._threads)))
+        schedule = scheduler.schedule(Objective(self._threads))
         phases = [
             [
                 [replace(each, nest=originals[each.nest]) if isinstance(each, Step) else each for each in c]
                 for c in phase
             ]
-            for phase in image.schedule.phases
+            for phase in schedule.phases
         ]
-        image.schedule, image.serves_any_shape = replace(image.schedule, phases=phases), False
+        image._follow(replace(schedule, phases=phases), self._durations(schedule))
+        image.serves_any_shape = False
         return image
 
     @property
@@ -116,15 +128,16 @@ class Image:
         ]
 
     def _driver(self, declarations: set[str]) -> str:
-        return "\n".join([_slide_function(declarations), driver(["slide", *self.functions]), *sorted(declarations)])
+        run = driver(["slide", "move_row", *self.functions])
+        return "\n".join([_slide_function(declarations), jumps.SOURCE, run, *sorted(declarations)])
 
     def constants(self, store: ConstantStore) -> Constants:
-        return store.constants(buffer for nest in self.nests for buffer in nest.arguments)
+        return store.constants(buffer for nest in self._computing for buffer in nest.arguments)
 
     def table(self, constants: Constants) -> tuple[list[int], list[int]]:
         """The steps and the bounds, as the driver reads them once their expressions have values."""
         addresses = partial(self._addresses, constants=constants.offsets)
-        numbers = {signature: number for number, signature in enumerate(self._distinct, start=1)}
+        numbers = {signature: number for number, signature in enumerate(self._distinct, start=_FIRST_KERNEL)}
         schedule, threads = self.schedule, self.schedule.threads
         steps: list[int] = []
         bounds = [0]
@@ -134,6 +147,8 @@ class Image:
                     if isinstance(step, Slide):
                         places = map(schedule.address, (step.destination, step.source))
                         function, fields = _SLIDE, [0, step.size, *places]
+                    elif isinstance(step, Directive):
+                        function, fields = step.function, step.fields(schedule.address)
                     else:
                         function = step.nest.choice(lambda nest: numbers[nest.signature])
                         fields = [step.first, step.last, *addresses(step), *step.nest.symbols]

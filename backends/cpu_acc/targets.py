@@ -57,7 +57,7 @@ class Target:
         return cpu.triple.startswith(cls.architectures) and cls.needs <= cpu.features
 
     def machine(self, exact: bool) -> Machine:
-        return Machine(self.types, exact, self.byte_products, shortcuts=True, costs=self.costs)
+        return Machine(self.types, exact, self.byte_products, shortcuts=True, jumps=True, costs=self.costs)
 
     def lanes(self, dtype: DataType) -> int:
         return self.vector_bytes // dtype.numpy.itemsize

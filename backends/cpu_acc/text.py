@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from armnn_py.backends.cpu_acc.control import ControlNest, nested
 from armnn_py.backends.cpu_acc.image import Image
 from armnn_py.backends.cpu_acc.jit import assembly
 from armnn_py.backends.cpu_acc.nest import DotNest, Nest
 from armnn_py.backends.cpu_acc.plans import MapPlan, RowPlan, Sizes, VectorPlan, WindowPlan
-from armnn_py.backends.cpu_acc.scheduling.steps import Place, Slide, Step
+from armnn_py.backends.cpu_acc.scheduling.steps import Directive, Place, Slide, Step
 from armnn_py.backends.interface import Level
 from armnn_py.backends.lowering.summation import Blocks
 from armnn_py.backends.lowering.text import BufferNames, counters, format_kernels, kernel_label
@@ -22,10 +23,12 @@ class ImageText:
 
     def __init__(self, image: Image) -> None:
         self._image = image
-        self._labels = {nest: kernel_label(nest.kernel, position) for position, nest in enumerate(image.nests)}
+        nests = list(nested(image.nests))
+        kernels = [nest.control if isinstance(nest, ControlNest) else nest.kernel for nest in nests]
+        self._labels = {nest: kernel_label(kernels[at], at) for at, nest in enumerate(nests)}
         self._names = names = BufferNames(image.program)
-        plans = [_PlanText(nest, names).lines() for nest in image.nests]
-        self._kernels = format_kernels([nest.kernel for nest in image.nests], names, plans)
+        notes = [_contents(nest, self._labels) or _PlanText(nest, names).lines() for nest in nests]
+        self._kernels = format_kernels(kernels, names, notes)
 
     def at(self, level: Level) -> str | None:
         match level:
@@ -46,7 +49,7 @@ class ImageText:
         functions = {nest.signature: name for name, nest in self._image.functions.items()}
         comments: dict[str, str] = defaultdict(str)
         for nest, label in self._labels.items():
-            for each in nest.alternatives:
+            for each in () if isinstance(nest, ControlNest) else nest.alternatives:
                 comments[functions[each.signature]] += f"{level.comment} {label}\n"
         return re.sub(function_start, lambda found: comments[found[1]] + found[0], code, flags=re.MULTILINE)
 
@@ -59,9 +62,11 @@ class ImageText:
             yield f"phase {number}:"
             for thread, chunk in enumerate(phase):
                 yield f"  thread {thread}:"
-                yield from (f"    {self._step(step)}" for step in chunk)
+                yield from (f"    {self._step(step, number)}" for step in chunk)
 
-    def _step(self, step: Step | Slide) -> str:
+    def _step(self, step: Step | Slide | Directive, phase: int) -> str:
+        if isinstance(step, Directive):
+            return step.text(phase, self._place)
         if isinstance(step, Slide):
             return f"slide {step.size} B from {self._place(step.source)} to {self._place(step.destination)}"
         moved = (buffer for buffer in step.nest.arguments if buffer in step.places)
@@ -71,6 +76,12 @@ class ImageText:
     def _place(self, place: Place) -> str:
         name = self._names[place.storage]
         return name if place.shift == 0 else f"{name} + {place.shift}".replace("+ -", "- ")
+
+
+def _contents(nest: Nest, labels: Mapping[Nest, str]) -> list[str]:
+    """The kernels of each block of a loop or a branch."""
+    blocks = nest.blocks if isinstance(nest, ControlNest) else ()
+    return [f"{'block':8}{', '.join(labels[each].split()[0] for each in block.nests)}" for block in blocks]
 
 
 class _PlanText:

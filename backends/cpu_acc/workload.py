@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import time
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from operator import itemgetter
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from armnn_py.backends.cpu_acc.store import ConstantStore
 from armnn_py.backends.interface import Group, RunControl, Workload
 from armnn_py.errors import CancelledError, ExecutionError
 from armnn_py.graph import Array
+from armnn_py.graph.limits import check_limit, limits
 from armnn_py.graph.symbols import Values
 
 _KEPT_BINDINGS = 32
@@ -51,7 +54,7 @@ class _Arena:
             )
             call.steps, call.bounds, call.chunks = binding.steps.ctypes.data, binding.bounds.ctypes.data, binding.chunks
             call.last_phase = binding.stretches[-1][1]
-            self.is_simple = not (binding.wakes_threads or binding.stretches[1:])
+            self.is_simple = not (binding.wakes_threads or binding.jumps or binding.stretches[1:])
         self.binding = binding
         # Until a binding is tailored, each call must come here to be counted.
         self.control = control if binding.calls_until_tailored is None else None
@@ -106,8 +109,7 @@ class NativeWorkload(Workload):
             call.pool, call.share = pool.address, pool.share
         try:
             if control.observer is None:
-                for first, last in binding.stretches:
-                    self._run_phases(call, first, last)
+                self._run_to_the_end(call, binding)
             else:
                 for group, seconds in self._timed(call, binding):
                     control.observer.measured(group, self._backend_id, seconds)
@@ -115,8 +117,18 @@ class NativeWorkload(Workload):
             if pool is not None and call.pool:
                 pool.leave()
 
+    def _run_to_the_end(self, call: Call, binding: Binding) -> None:
+        """A stretch at a time. A long loop returns early, and a jump may lead into any stretch."""
+        phase, stretches = 0, binding.stretches
+        call.most_rounds, call.most_work = limits.loop_rounds, binding.most_work
+        while phase < stretches[-1][1]:
+            self._run_phases(call, phase, stretches[bisect_right(stretches, phase, key=itemgetter(1))][1])
+            phase = call.next_phase
+            if call.rounds > call.most_rounds:
+                check_limit("loop_rounds", call.rounds, binding.jumps[phase - 1].layers[0])
+
     def _run_phases(self, call: Call, first: int, last: int) -> None:
-        call.first_phase, call.last_phase = first, last
+        call.first_phase, call.last_phase, call.work = first, last, 0
         if self._run(ctypes.byref(call)):
             raise CancelledError("the run was cancelled")
 
@@ -125,8 +137,7 @@ class NativeWorkload(Workload):
         ticks = np.zeros(len(binding.steps), np.int64)
         call.ticks = ticks.ctypes.data
         start = time.perf_counter()
-        for first, last in binding.stretches:
-            self._run_phases(call, first, last)
+        self._run_to_the_end(call, binding)
         seconds = time.perf_counter() - start
 
         spent: Counter[Group] = Counter()
@@ -138,9 +149,10 @@ class NativeWorkload(Workload):
                 by_chunk.append(Counter[Group]())
                 for layers in chunk:
                     group = layers or group
-                    by_chunk[-1][group] += max(1, int(ticks[position]))
+                    # A step that has no tasks, or lies in a branch that was not taken, has no ticks.
+                    by_chunk[-1][group] += int(ticks[position])
                     position += binding.steps[position + StepField.LENGTH]
             # A phase lasts as long as its slowest chunk.
             spent.update(max(by_chunk, key=lambda counts: sum(counts.values())))
         total = spent.total()
-        return ((group, seconds * count / total) for group, count in spent.items())
+        return ((group, seconds * count / total) for group, count in spent.items() if group and count)

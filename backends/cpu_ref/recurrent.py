@@ -16,7 +16,7 @@ from armnn_py.backends.rescaling import per_tensor
 from armnn_py.errors import ExecutionError
 from armnn_py.graph import Array, TensorInfo
 from armnn_py.layers import Activation
-from armnn_py.layers.recurrent import Lstm, LstmInputs, Recurrence, Rnn
+from armnn_py.layers.recurrent import Gru, Lstm, LstmInputs, Recurrence, Rnn
 
 Step: TypeAlias = Callable[..., Sequence[Array]]
 """step(x, *states) gives the next states, each with the batch first. The first state is the output."""
@@ -69,6 +69,38 @@ def rnn(
 
     def step(from_input: Array, previous: Array) -> list[Array]:
         return [_activated(layer.activation, clipped(from_input + previous @ recurrent, layer.gate_clip))]
+
+    return _unroll(layer, step, sums, [_initial(layer, x, state, len(recurrent))], lengths)
+
+
+@reference(Gru)
+def gru(
+    layer: Gru,
+    result: TensorInfo,
+    x: Tensor,
+    weights: Tensor,
+    recurrent_weights: Tensor,
+    bias: Tensor | None,
+    recurrent_bias: Tensor | None,
+    state: Tensor | None,
+    lengths: Tensor | None,
+) -> Sequence[Result]:
+    recurrent = recurrent_weights.real.T
+    sums = x.real.astype(np.float64) @ weights.real.T + (0 if bias is None else bias.real)
+    matrices = np.split(recurrent, 3, axis=1)
+    offsets = np.split(np.zeros(recurrent.shape[1]) if recurrent_bias is None else recurrent_bias.real, 3)
+
+    def step(from_input: Array, previous: Array) -> list[Array]:
+        def activated(activation: Activation, part: int, remembered: Array) -> Array:
+            return _activated(activation, clipped(given[part] + remembered, layer.gate_clip))
+
+        def kept(part: int, seen: Array) -> Array:
+            return np.asarray(seen @ matrices[part] + offsets[part])
+
+        given = np.split(from_input, 3, axis=1)
+        update, reset = (activated(layer.gate_activation, part, kept(part, previous)) for part in (0, 1))
+        remembered = reset * kept(2, previous) if layer.reset_after else kept(2, reset * previous)
+        return [(1 - update) * activated(layer.activation, 2, remembered) + update * previous]
 
     return _unroll(layer, step, sums, [_initial(layer, x, state, len(recurrent))], lengths)
 

@@ -35,6 +35,8 @@ class Machine:
     """Whether sparse products, dynamic range and Winograd's method are tried. The last needs `Kernel.estimate`."""
     narrow_windows: bool = False
     """Whether a depthwise convolution widens its input as it reads it, which saves memory, and not beforehand."""
+    jumps: bool = False
+    """Whether it runs loops and branches. Otherwise a recurrent layer is unrolled."""
     costs: Costs = field(default_factory=Costs)
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from armnn_py.backends.lowering.control import Control
 from armnn_py.backends.lowering.expressions import Expr, Op
 from armnn_py.backends.lowering.kernels import Kernel, Map, reloaded
 from armnn_py.backends.lowering.views import Buffer, View
@@ -26,7 +27,8 @@ def without_dead_stores(kernels: Sequence[Kernel], results: Collection[Buffer]) 
     for kernel in reversed(kernels):
         stores = tuple([store for store in kernel.stores if store.view.buffer in needed])
         if stores:
-            kept.append(kernel if len(stores) == len(kernel.stores) else replace(kernel, stores=stores))
+            stays_whole = len(stores) == len(kernel.stores) or isinstance(kernel, Control)
+            kept.append(kernel if stays_whole else replace(kernel, stores=stores))
             needed.update(kept[-1].reads)
     return kept[::-1]
 
@@ -105,7 +107,7 @@ class _Epilogues:
         return False
 
     def _combined(self, producer: Kernel, consumer: Map) -> Kernel | None:
-        moved = _in_domain_of(producer, consumer)
+        moved = None if isinstance(producer, Control) else _in_domain_of(producer, consumer)
         stored = dict(producer.stores)
         # A look-up of bytes wants whole vectors of bytes, which the tiles of a `Dot` or `Reduce` do not have.
         if moved is None or (consumer.looks_up_bytes and not isinstance(producer, Map)):

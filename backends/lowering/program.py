@@ -8,6 +8,7 @@ from typing import Any
 
 from armnn_py.backends.interface import Group, Refusal, Subgraph
 from armnn_py.backends.lowering.context import LOWERINGS, Check, DeclinedError, Lowering, Machine, decline_if
+from armnn_py.backends.lowering.control import nested
 from armnn_py.backends.lowering.expressions import nodes, primitive
 from armnn_py.backends.lowering.fusion import fuse
 from armnn_py.backends.lowering.kernels import Kernel
@@ -29,7 +30,7 @@ def lower(layer: Layer[Any], machine: Machine) -> Lowering[Any] | Refusal:
         _require_types({info.dtype for info in infos} - {DataType.INT4}, machine)
         decline_if(any(slot.info.dtype is DataType.INT4 for slot in layer.outputs), "its result is int4")
         LOWERINGS[type(layer.descriptor)](lowering)
-        for kernel in lowering.kernels:
+        for kernel in nested(lowering.kernels):
             decline_if(any(extent < 1 for extent in kernel.over), "a tensor is empty")
             _require_types({node.dtype for node in (*kernel.epilogue, *nodes(kernel.terms))}, machine)
     except DeclinedError as reason:

@@ -1,7 +1,4 @@
-"""Recurrent layers, unrolled. The input's share of every step is one product ahead of them all.
-
-The steps differ only in their addresses, so a backend compiles their kernels once.
-"""
+"""Recurrent layers: one product for the input's share of every step, and then a loop over the steps."""
 
 from __future__ import annotations
 
@@ -11,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from armnn_py.backends.fixed_point import ONE, sigmoid_table, tanh_table
+from armnn_py.backends.lowering.blocks import scan
 from armnn_py.backends.lowering.context import Lowering, Placed, decline_if, lowers
 from armnn_py.backends.lowering.elementwise import ACTIVATIONS
-from armnn_py.backends.lowering.expressions import F32, I32, Expr, Op, constant, load, look_up, parameter
+from armnn_py.backends.lowering.expressions import F32, I32, I64, Expr, Op, constant, load, look_up, parameter, select
 from armnn_py.backends.lowering.kernels import Store
 from armnn_py.backends.lowering.numbers import from_real, real, rescaled, rounding_shift, steps
 from armnn_py.backends.lowering.views import View
@@ -21,9 +19,10 @@ from armnn_py.backends.lstm_rescaling import LstmRescales
 from armnn_py.backends.rescaling import Rescale, per_tensor
 from armnn_py.graph import Array, DataType, TensorInfo
 from armnn_py.layers import Activation
-from armnn_py.layers.recurrent import Lstm, LstmInputs, Rnn
+from armnn_py.layers.recurrent import Gru, Lstm, LstmInputs, Rnn
 
 _MOST_STEPS = 2048
+"""For a machine that has to unroll them."""
 _I16 = DataType.INT16
 
 Step = Callable[[View, Sequence[View]], Sequence[View]]
@@ -36,18 +35,42 @@ def _time_first(lowering: Lowering[Any], sequence: View) -> View:
     return sequence if lowering.descriptor.time_major else sequence.transpose([1, 0, 2])
 
 
-def _unroll(
+def _recur(
     lowering: Lowering[Any], shares: View, states: Sequence[View], step: Step, stored: Callable[..., Expr]
 ) -> None:
     """`stored(view, index, result)` turns state `index` into the elements of a result."""
-    decline_if(shares.shape[0] > _MOST_STEPS, f"it has more than {_MOST_STEPS} steps")
-    decline_if(lowering.layer.inputs[-1].source, "its sequences have lengths of their own")
-    outputs = lowering.output()
-    for time in range(shares.shape[0])[:: -1 if lowering.descriptor.reverse else 1]:
-        states = step(shares.pick(time), states)
-        lowering.map(_time_first(lowering, outputs.view).pick(time), stored(states[0], 0, outputs.info))
-    for index, state in enumerate(states):
+    length = shares.shape[0]
+    if not lowering.machine.jumps:
+        decline_if(length < 1, "a tensor is empty")
+        decline_if(length > _MOST_STEPS, f"it has more than {_MOST_STEPS} steps")
+    sequences, outputs = [shares], lowering.output()
+    if (lengths := lowering.optional(len(lowering.descriptor.ports()) - 1)) is not None:
+        sequences.append(_running(lowering, lengths.view, length))
+
+    def one_round(rows: Sequence[View], before: Sequence[View]) -> tuple[Sequence[View], Sequence[View]]:
+        after = step(rows[0], before)
+        if lengths is None:
+            return after, after[:1]
+
+        def while_running(new: View, otherwise: Expr | int) -> View:
+            return lowering.computed(new.shape, select(load(rows[1].repeat_over(new.shape[1:])), load(new), otherwise))
+
+        kept = [while_running(new, load(old)) for new, old in zip(after, before, strict=True)]
+        return kept, [while_running(after[0], 0)]
+
+    order = slice(None, None, -1 if lowering.descriptor.reverse else 1)
+    last, (stack,) = scan(lowering, one_round, states, [each.pick(order) for each in sequences])
+    lowering.map(_time_first(lowering, outputs.view), stored(stack.pick(order), 0, outputs.info))
+    for index, state in enumerate(last):
         lowering.map(lowering.output(index + 1).view, stored(state, index, lowering.output(index + 1).info))
+
+
+def _running(lowering: Lowering[Any], lengths: View, length: int) -> View:
+    """[time, batch]: whether a sequence reaches that step."""
+    given, shape = load(lowering.copy(lengths)).cast(I64), (length, *lengths.shape)
+    lowering.check((given < 0) | (given > length), f"the lengths do not fit a sequence of {length} steps")
+    times = load(lowering.positions(length).repeat_over(lengths.shape)).cast(I64)
+    return lowering.computed(shape, times < load(lengths.broadcast_to(shape)).cast(I64))
 
 
 def _product(lowering: Lowering[Any], x: View, weights: View, finish: Callable[[Expr, tuple[int, ...]], Expr]) -> View:
@@ -98,7 +121,41 @@ def rnn(lowering: Lowering[Rnn]) -> None:
 
         return [_product(lowering, states[0], recurrent, finish)]
 
-    _unroll(lowering, shares, [_float_state(lowering, lowering.optional(4), 1)], step, _from_float)
+    _recur(lowering, shares, [_float_state(lowering, lowering.optional(4), 1)], step, _from_float)
+
+
+@lowers(Gru)
+def gru(lowering: Lowering[Gru]) -> None:
+    layer, shape = lowering.descriptor, lowering.output(1).shape
+    weights, recurrent = (_floats(lowering.input(index)) for index in (1, 2))
+    bias, recurrent_bias = (
+        np.zeros(len(weights), np.float32) if each is None else _floats(each) for each in map(lowering.optional, (3, 4))
+    )
+    units = shape[1]
+    gates, new = slice(2 * units), slice(2 * units, None)
+    # All but the bias that the reset gate may scale is added once, ahead of the steps.
+    early = bias + np.concatenate([recurrent_bias[gates], recurrent_bias[new] * (not layer.reset_after)])
+    x = _float_data(lowering)
+    shares = _product(lowering, x, View.constant(weights), lambda sums, shape: sums + parameter(early, shape))
+    for_gates, for_new = View.constant(recurrent[gates]), View.constant(recurrent[new])
+
+    def step(share: View, states: Sequence[View]) -> list[View]:
+        def opened(sums: Expr, _: tuple[int, ...]) -> Expr:
+            return _activated(layer.gate_activation, sums + load(share.along(1, gates)), layer.gate_clip)
+
+        (state,) = states
+        both = _product(lowering, state, for_gates, opened)
+        update, reset = load(both.along(1, slice(units))), load(both.along(1, slice(units, None)))
+
+        def mixed(sums: Expr, _: tuple[int, ...]) -> Expr:
+            remembered = reset * (sums + parameter(recurrent_bias[new], shape)) if layer.reset_after else sums
+            candidate = _activated(layer.activation, load(share.along(1, new)) + remembered, layer.gate_clip)
+            return (1 - update) * candidate + update * load(state)
+
+        seen = state if layer.reset_after else lowering.computed(shape, reset * load(state))
+        return [_product(lowering, seen, for_new, mixed)]
+
+    _recur(lowering, shares, [_float_state(lowering, lowering.optional(5), 1)], step, _from_float)
 
 
 @lowers(Lstm)
@@ -160,7 +217,7 @@ def _float_lstm(lowering: Lowering[Lstm], inputs: LstmInputs[Placed]) -> None:
 
     shares = _product(lowering, _float_data(lowering), weights, lambda sums, _: sums)
     states = _float_state(lowering, inputs.output_state, 1), _float_state(lowering, inputs.cell_state, 2)
-    _unroll(lowering, shares, states, step, _from_float)
+    _recur(lowering, shares, states, step, _from_float)
 
 
 def _integer_lstm(lowering: Lowering[Lstm], inputs: LstmInputs[Placed], rescales: LstmRescales) -> None:
@@ -237,4 +294,4 @@ def _integer_lstm(lowering: Lowering[Lstm], inputs: LstmInputs[Placed], rescales
         lambda sums, shape: saturated(rescaled(sums + parameter(bias, shape), from_input, shape, exact=True)),
     )
     states = [lowering.held(each.shape, steps(each, _I16)) for each in (inputs.output_state, inputs.cell_state)]
-    _unroll(lowering, shares, states, step, stored)
+    _recur(lowering, shares, states, step, stored)

@@ -10,6 +10,7 @@ from itertools import count
 import numpy as np
 
 from armnn_py.backends.interface import Group
+from armnn_py.backends.lowering.control import Branch, Control, Loop, Move
 from armnn_py.backends.lowering.expressions import F64, Expr, Op, nodes
 from armnn_py.backends.lowering.kernels import Dot, Kernel, Reduce
 from armnn_py.backends.lowering.program import Program
@@ -71,9 +72,32 @@ def format_kernels(kernels: Sequence[Kernel], names: BufferNames, notes: Sequenc
     """A backend's `notes` on each kernel stand above its loops."""
     lines = []
     for position, kernel in enumerate(kernels):
-        body = [*(notes[position] if notes else ()), *_LoopNest(kernel, names).lines()]
+        code = _control(kernel, names) if isinstance(kernel, Control) else _LoopNest(kernel, names).lines()
+        body = [*(notes[position] if notes else ()), *code]
         lines += ["", f"{kernel_label(kernel, position)}:", *(f"  {line}" for line in body)]
     return "\n".join([*names.declarations(), *lines])
+
+
+def _control(kernel: Control, names: BufferNames) -> list[str]:
+    def moved(moves: Iterable[Move]) -> list[str]:
+        return [f"{names[b.buffer]} = {names[a.buffer]}" for a, b in moves if a.buffer != b.buffer]
+
+    def row_of(sequence: View) -> str:
+        start = [] if sequence.offset == 0 else [str(sequence.offset)]
+        return f"{names[sequence.buffer]}[{' + '.join([_multiple(sequence.strides[0], 'round'), *start])}:]"
+
+    def under(head: str, lines: Iterable[str]) -> list[str]:
+        return [f"{head}:", *(f"  {line}" for line in lines)]
+
+    if isinstance(kernel, Branch):
+        then, otherwise = (["block", *moved(block.exits)] for block in kernel.blocks)
+        return [*under(f"if {names[kernel.condition]}", then), *under("else", otherwise)]
+    assert isinstance(kernel, Loop)
+    body, bounds = kernel.body, [] if kernel.rounds is None else [f"for round < {kernel.rounds}"]
+    head = " ".join(bounds + ([] if kernel.goes_on is None else [f"while {names[kernel.goes_on]}"]))
+    reads = (f"{names[row.buffer]} = {row_of(sequence)}" for sequence, row in body.scanned)
+    stores = (f"{row_of(sequence)} = {names[row.buffer]}" for sequence, row in body.stacked)
+    return [*moved(body.entries), *under(head, [*reads, "block", *stores, *moved(body.carried)]), *moved(body.exits)]
 
 
 class _LoopNest:

@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from armnn_py.backends.lowering.control import Control, Loop, nested
 from armnn_py.backends.lowering.expressions import Expr, Op, nodes
 from armnn_py.backends.lowering.kernels import Dot, Kernel
 from armnn_py.backends.lowering.views import View, spans
@@ -25,9 +26,27 @@ Range: TypeAlias = tuple[float, float]
 
 def verify(kernels: Iterable[Kernel]) -> None:
     """Raises `BackendError` for a kernel that is unsafe, so that its layers go to another backend."""
-    for kernel in kernels:
-        if fault := _fault(kernel):
+    for kernel in nested(kernels):
+        if fault := _control_fault(kernel) if isinstance(kernel, Control) else _fault(kernel):
             raise BackendError(f"the kernel of '{joined_name(kernel.layers)}' is unsafe: {fault}")
+
+
+def _control_fault(control: Control) -> str | None:
+    moves = [move for block in control.blocks for move in (*block.entries, *block.exits)]
+    if isinstance(control, Loop):
+        moves += control.body.carried
+        for sequence, row in (*control.body.scanned, *control.body.stacked):
+            if control.rounds is None or not equal(control.rounds, sequence.shape[0]):
+                return "its rounds are not the rows of a sequence"
+            if sequence.size != 0 and (fault := _misplaced(sequence, sequence.shape, row.dtype)):
+                return f"a sequence {fault}"
+            first = sequence.pick(0)
+            if not row.is_whole or (first.shape, first.strides) != (row.shape, row.strides):
+                return "a row is not dense"
+    for a, b in moves:
+        if not (a.is_whole and b.is_whole and a.dtype is b.dtype and equal(a.size, b.size)):
+            return "a move does not fill its destination"
+    return "it moves a constant" if any(buffer.data is not None for buffer in control.operands) else None
 
 
 def _fault(kernel: Kernel) -> str | None:

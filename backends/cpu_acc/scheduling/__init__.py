@@ -24,6 +24,8 @@ class Objective:
     threads: int = 1
     arena_bytes: int | None = None
     """A budget, for which speed is given up. It needs one thread."""
+    runs: int = 1
+    """How many runs follow each other once the threads are awake, as the rounds of a loop do."""
 
 
 class Scheduler:
@@ -33,7 +35,7 @@ class Scheduler:
 
     def schedule(self, objective: Objective) -> Schedule:
         """One that is proved. Raises `BackendError` if not even the plain order is."""
-        threads = useful_threads(self._flow.nests, objective.threads, self._costs)
+        threads = useful_threads(self._flow.nests, objective.threads, self._costs, objective.runs)
         try:
             return self._proved(self._best(objective, threads))
         except ScheduleError as error:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from armnn_py.backends.cpu_acc.jit import ALIGNMENT
 from armnn_py.backends.cpu_acc.scheduling.dataflow import Dataflow
-from armnn_py.backends.cpu_acc.scheduling.steps import SLACK, Chunk, Phase, Schedule, Slide, Step, steps_in
+from armnn_py.backends.cpu_acc.scheduling.steps import SLACK, Chunk, Directive, Phase, Schedule, Slide, Step, steps_in
 from armnn_py.backends.cpu_acc.scheduling.streams import Share, Stream, Stretch
 from armnn_py.backends.lowering.costs import Costs
 from armnn_py.backends.lowering.views import Buffer
@@ -144,10 +144,11 @@ class Search:
         return _Way(end, steps, peak, sum(_overhead(step, self._costs) for step in steps))
 
 
-def _overhead(step: Step | Slide, costs: Costs) -> float:
+def _overhead(step: Step | Slide | Directive, costs: Costs) -> float:
     """In cycles: the call, the bytes that slide, and the rows that a last, overlapping tile computes again."""
     if isinstance(step, Slide):
         return costs.call_cycles + step.size / costs.copied_bytes
+    assert isinstance(step, Step)
     nest, (tile, task) = step.nest, step.nest.plan.divided_tile
     if step.last - step.first == nest.tasks:
         return 0

@@ -9,7 +9,7 @@ from itertools import chain, pairwise, zip_longest
 from typing import TypeVar
 
 from armnn_py.backends.cpu_acc.nest import Nest
-from armnn_py.backends.cpu_acc.scheduling.steps import Chunk, Phase, Slide, Step
+from armnn_py.backends.cpu_acc.scheduling.steps import Chunk, Directive, Phase, Slide, Step
 from armnn_py.backends.lowering.costs import Costs
 
 T = TypeVar("T")
@@ -26,9 +26,10 @@ def is_worth_waking(work: int, costs: Costs) -> bool:
     return work >= _MARGIN * costs.waking_cycles * costs.multiply_adds
 
 
-def useful_threads(nests: Sequence[Nest], threads: int, costs: Costs) -> int:
+def useful_threads(nests: Sequence[Nest], threads: int, costs: Costs, runs: int = 1) -> int:
     works = (nest.work(costs) for nest in nests if threads > 1)
-    return threads if is_worth_waking(sum(each for each in works if each >= 2 * least_share(costs)), costs) else 1
+    shared = sum(each for each in works if each >= 2 * least_share(costs))
+    return threads if is_worth_waking(runs * shared, costs) else 1
 
 
 def share_count(nests: Iterable[Nest], threads: int, costs: Costs) -> int:
@@ -60,7 +61,7 @@ def duration(chunk: Chunk, costs: Costs) -> float:
 def interruptible(phase: Phase, costs: Costs) -> Iterator[Phase]:
     """The same steps, with a barrier wherever a thread would otherwise run for longer than one native call may."""
 
-    def pieces(step: Step | Slide) -> Sequence[Step | Slide]:
+    def pieces(step: Step | Slide | Directive) -> Chunk:
         return _cut(step, math.ceil(duration([step], costs) / costs.longest_call)) if isinstance(step, Step) else [step]
 
     chunks = (chain.from_iterable(map(pieces, chunk)) for chunk in phase)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from armnn_py.backends.cpu_acc.jit import ALIGNMENT
 from armnn_py.backends.cpu_acc.nest import Nest
@@ -45,7 +45,21 @@ class Slide:
     size: int
 
 
-Chunk = Sequence[Step | Slide]
+@dataclass(frozen=True)
+class Directive:
+    """One of `jumps`. They enter a schedule once it is proved."""
+
+    function: ClassVar[int]
+    """Its number in the table. Those of jumps are negative."""
+
+    def fields(self, address: Callable[[Place], int]) -> list[int]:
+        raise NotImplementedError
+
+    def text(self, phase: int, name: Callable[[Place], str]) -> str:
+        raise NotImplementedError
+
+
+Chunk = Sequence[Step | Slide | Directive]
 Phase = Sequence[Chunk]
 """Chunks that may run at the same time."""
 

@@ -49,7 +49,7 @@ def verify(schedule: Schedule, nests: Sequence[Nest], inputs: Sequence[Buffer], 
             for step in chunk:
                 if isinstance(step, Slide):
                     arena.move(step)
-                else:
+                elif isinstance(step, Step):
                     _run(step, footprints[step.nest], arena)
     arena.barrier()
     for buffer in (buffer for buffer in results if buffer.data is None and buffer.size):

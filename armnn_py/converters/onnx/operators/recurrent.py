@@ -116,7 +116,12 @@ def _gru(direction: _Direction) -> list[Tensor]:
         )
         return [(1 - update) * d.activated(1, inputs[2] + remembered) + update * state]
 
-    return _looped(direction, cell)
+    d = direction
+    if not d.has_layer_activations:
+        return _looped(d, cell)
+    roles: dict[str, Any] = dict(zip(("gate_activation", "activation"), d.activations, strict=True))
+    layer = layers.Gru(reset_after=bool(d.node["linear_before_reset"]), **d.recurrence | roles)
+    return d.x.builder.layer(layer, d.x, d.weights, d.recurrent_weights, d.bias, d.recurrent_bias, *d.state, d.lengths)
 
 
 def _lstm(direction: _Direction) -> list[Tensor]:

@@ -1,0 +1,72 @@
+"""Recurrent layers as loops in generated code."""
+
+import numpy as np
+import pytest
+
+import armnn_py as ann
+from armnn_py import layers
+from tests.support.graphs import assert_close, assert_matches_reference, info, one_layer, run_reference
+from tests.support.streams import assert_serves_all, random_extents
+
+DEPTH = 5
+
+
+def weights(*shape):
+    return np.random.default_rng(shape).normal(0, shape[-1] ** -0.5, shape).astype(np.float32)
+
+
+def recurrent(kind, x, lengths=None, units=12, **parameters):
+    if kind == "rnn":
+        return one_layer(
+            layers.Rnn(**parameters), x, weights(units, DEPTH), weights(units, units), weights(units), None, lengths
+        )
+    if kind == "lstm":
+        matrices = [*weights(4, units, DEPTH), *weights(4, 1, units, units)[:, 0]]
+        return one_layer(layers.Lstm(**parameters), x, None, None, *matrices, *weights(7, units), *[None] * 6, lengths)
+    operands = weights(3 * units, DEPTH), weights(3 * units, units), *weights(2, 3 * units)
+    return one_layer(layers.Gru(reset_after=kind == "gru_reset_after", **parameters), x, *operands, None, lengths)
+
+
+KINDS = ["rnn", "lstm", "gru", "gru_reset_after"]
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_compilation_serves_every_length(kind, reverse):
+    network = recurrent(kind, info((None, 2, DEPTH)), time_major=True, reverse=reverse)
+    assert_serves_all(network, [[(length, 2, DEPTH)] for (length,) in random_extents(3)])
+
+
+@pytest.mark.parametrize(("kind", "reverse"), [*zip(KINDS, [False, True, True, False], strict=True)])
+def test_each_sequence_of_a_varying_batch_has_its_own_length(kind, reverse):
+    network = recurrent(kind, info((None, None, DEPTH)), info((None,), "int32"), reverse=reverse, gate_clip=1.0)
+    rng = np.random.default_rng(0)
+    calls = [
+        [(batch, length, DEPTH), rng.integers(0, length + 1, batch, np.int32)]
+        for batch, length in [(5, 9), (2, 0), (1, 1), (3, 40), (17, 2)]
+    ]
+    model = assert_serves_all(network, calls)
+    with pytest.raises(ann.ExecutionError, match="lengths do not fit"):
+        model(np.zeros((2, 3, DEPTH), np.float32), np.int32([1, 4]))
+
+
+@pytest.mark.parametrize("length", [1, 4, 50])
+@pytest.mark.parametrize("lengths", [None, np.int32([1])])
+def test_a_fixed_length(length, lengths):
+    assert_matches_reference(recurrent("gru", info((1, length, DEPTH)), lengths))
+
+
+def test_neither_code_nor_schedule_grows_with_a_fixed_length():
+    short, long = (ann.compile(recurrent("lstm", info((1, length, DEPTH))), threads=1) for length in (120, 12_000))
+    for level in ("kernels", "schedule"):
+        assert len(short.show(level).splitlines()) == len(long.show(level).splitlines())
+    assert "for round < 12000:" in long.show("kernels")
+    assert short.show("llvm").count("define") == long.show("llvm").count("define")
+
+
+@pytest.mark.parametrize("length", [40, None])
+def test_threads_share_the_product_of_a_round(length):
+    network = recurrent("gru", info((8, length, DEPTH)), units=256)
+    model, x = ann.compile(network, ["CpuAcc"], threads=2), weights(8, 40, DEPTH)
+    assert_close(model(x), run_reference(network, x))
+    assert "thread 1:" in model.show("schedule").partition("round = -1")[2].partition("round += 1")[0]
