@@ -4,13 +4,14 @@ import random
 from copy import copy
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import armnn_py as ann
 from armnn_py.backends.cpu_acc import scheduling
 from armnn_py.backends.cpu_acc.planning import nests_of
 from armnn_py.backends.cpu_acc.scheduling.steps import Place, Schedule, Slide, Step, steps_in
-from armnn_py.backends.cpu_acc.scheduling.verifier import ScheduleError, verify
+from armnn_py.backends.cpu_acc.scheduling.verifier import ScheduleError, verify, verify_slots
 from armnn_py.backends.lowering.costs import Costs
 from armnn_py.backends.lowering.expressions import F32, constant, load
 from armnn_py.backends.lowering.kernels import Map, Store
@@ -135,3 +136,16 @@ def test_whatever_passes_computes_the_same_bits(budget, monkeypatch):
         passed += 1
         assert run_image(other, inputs)[0].tobytes() == expected.tobytes()
     assert 5 < passed < 80
+
+
+def test_a_schedule_in_symbols_keeps_its_buffers_apart():
+    model = ann.compile(inverted_residual(batch=1, size=None, channels=4, expanded=24), ["CpuAcc"])
+    model(np.zeros((1, 9, 12, 4), np.float32))
+    (image,) = images_of(model)
+    (x,), (result,) = ends(image)
+    memory = image.schedule.memory
+    verify_slots(image.schedule, [x], [result])
+    for offset, fault in [(memory.offsets[x], "overwritten"), (memory.offsets[x] + 64, "leaves its slot")]:
+        moved = replace(memory, offsets={**memory.offsets, result: offset})
+        with pytest.raises(ScheduleError, match=fault):
+            verify_slots(replace(image.schedule, memory=moved), [x], [result])
