@@ -21,6 +21,7 @@ from armnn_py.optimizer import (
     OptimizedNetwork,
     OptimizerOptions,
     PlacementRow,
+    RemainderStage,
     Stage,
     open_backends,
 )
@@ -46,7 +47,7 @@ class _Nowhere(Backend[None]):
 def describe(network: INetwork, options: OptimizerOptions) -> Report:
     network = with_input_shapes(network, options.shapes)
     backends = {**open_backends(options), UNSUPPORTED: _Nowhere()}
-    optimized = OpenNetwork(network, options, backends).optimized_as(nominal_shapes(network))
+    optimized = OpenNetwork.of(network, options, backends).optimized_as(nominal_shapes(network))
     layers = list(all_layers(network))
     constants = {layer.descriptor: layer.name for layer in layers if isinstance(layer.descriptor, Constant)}
     walked = list(_walk(optimized))
@@ -150,6 +151,8 @@ class _Step:
     links: Sequence[OutputSlot] = ()
     """What it reads across the border of an If's or a While's child."""
     arena: _Arena = _NO_ARENA
+    stands_for: Group = ()
+    """The layer whose result this is, where that has been optimized again after a cut."""
 
 
 def _walk(optimized: OptimizedNetwork, operands: Sequence[OutputSlot] = ()) -> Iterator[_Step]:
@@ -166,6 +169,11 @@ def _walk(optimized: OptimizedNetwork, operands: Sequence[OutputSlot] = ()) -> I
                 yield from _walk(child, [slot.producer for slot in stage.layer.inputs])
             results = [slot for child in stage.children for slot in result_slots(child.network)]
             yield _Step((stage.layer,), links=results)
+        elif isinstance(stage, RemainderStage):
+            (rest,) = stage.children
+            yield from _walk(rest, stage.subgraph.inputs)
+            for sink, slot in zip(rest.network.outputs, stage.subgraph.outputs, strict=True):
+                yield _Step((sink,), stands_for=(slot.layer,))
         else:
             arena = _arena(stage)
             yield from (_Step(group, computes=True, arena=arena) for group in stage.groups)
@@ -174,7 +182,7 @@ def _walk(optimized: OptimizedNetwork, operands: Sequence[OutputSlot] = ()) -> I
 
 
 def _layers(nodes: Sequence[_Step], placement: Sequence[PlacementRow]) -> list[Report]:
-    position = {layer: at for at, node in enumerate(nodes) for layer in node.group}
+    position = {layer: at for at, node in enumerate(nodes) for layer in (*node.group, *node.stands_for)}
     rows = iter(placement)
     return [_layer(node, next(rows) if node.computes else None, position) for node in nodes]
 

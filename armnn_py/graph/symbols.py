@@ -19,6 +19,8 @@ from functools import reduce
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
+from armnn_py.forking import cached_property
+
 LARGEST_SYMBOL = 2**31 - 1
 _DEEPEST_PROOF = 6
 _LEAST_TYPICAL = 32
@@ -70,6 +72,15 @@ class Scope:
     @property
     def examples(self) -> Values:
         return tuple(map(example, self.symbols))
+
+    @cached_property
+    def typical_values(self) -> Values:
+        """A symbol keeps its example where the guards so far rule out more, as they do for n in `x[n:9]`."""
+        values, guards = self.examples, Formulas(self.guards)
+        for at, value in enumerate(values):
+            raised = (*values[:at], max(value, _LEAST_TYPICAL), *values[at + 1 :])
+            values = raised if min(guards(raised), default=0) >= 0 else values
+        return values
 
     def _atom(self, atom: Atom) -> Expression:
         self.atoms.append(atom)
@@ -273,7 +284,7 @@ def typical(value: int) -> int:
 
 
 def _typical(scope: Scope, value: int, _: int) -> int:
-    return substituted(value, [max(each, _LEAST_TYPICAL) for each in scope.examples])
+    return substituted(value, scope.typical_values) or 1
 
 
 def known_factor(value: int) -> int:

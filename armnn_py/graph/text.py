@@ -12,6 +12,7 @@ from typing import Any
 from armnn_py.errors import GraphError
 from armnn_py.graph.descriptor import Descriptor
 from armnn_py.graph.layer import Layer, OutputSlot, topological_order
+from armnn_py.graph.tensor import format_shape
 from armnn_py.graph.terminals import Constant, SymbolicConstant
 
 _INLINE_ELEMENTS = 8
@@ -33,7 +34,7 @@ def format_descriptor(descriptor: Descriptor) -> str:
         shown = [str(descriptor.value.tolist())] if descriptor.value.size <= _INLINE_ELEMENTS else []
         shown += ["sparse"] if descriptor.sparsity else []
     elif isinstance(descriptor, SymbolicConstant):
-        shown = [str(list(descriptor.elements))]
+        shown = [format_shape(descriptor.elements)]
     else:
         values = ((field, getattr(descriptor, field.name)) for field in fields(descriptor))
         shown = [

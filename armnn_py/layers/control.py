@@ -5,8 +5,8 @@ The shapes of a child's inputs are hints: it is inferred and compiled for the va
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
 
 from armnn_py.errors import GraphError
 from armnn_py.forking import cached_property
@@ -36,6 +36,11 @@ def result_slots(network: INetwork) -> list[OutputSlot]:
 
 def result_types(network: INetwork) -> list[TensorInfo]:
     return [slot.info for slot in result_slots(network)]
+
+
+def with_children(descriptor: Descriptor, change: Callable[[INetwork], INetwork]) -> Descriptor:
+    held = {each.name: getattr(descriptor, each.name) for each in fields(descriptor)}
+    return replace(descriptor, **{name: change(value) for name, value in held.items() if isinstance(value, INetwork)})
 
 
 def reshaped(network: INetwork, shapes: Sequence[Shape]) -> INetwork:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from armnn_py.backends import Backend, Group, Refusal, Subgraph
 from armnn_py.backends.interface import Level
@@ -17,6 +17,7 @@ from armnn_py.graph.layer import name_parts
 from armnn_py.graph.limits import exhaustion_as_error
 from armnn_py.optimizer.assignment import assign
 from armnn_py.optimizer.borders import Border, Copy, plan_borders
+from armnn_py.optimizer.cutting import Cut, cut_up
 from armnn_py.optimizer.footprint import Demand, checked_demands
 from armnn_py.optimizer.options import BackendChoice, OptimizerOptions
 from armnn_py.optimizer.partitioning import partition, producers_first, subgraph_of
@@ -62,46 +63,77 @@ class ControlStage:
     def layer(self) -> Layer[Any]:
         return self.subgraph.layers[0]
 
+    @property
+    def title(self) -> str:
+        return f"{self.layer.kind} {json.dumps(self.layer.name)}"
+
+
+class Deferred(Protocol):
+    @property
+    def optimized(self) -> OptimizedNetwork: ...
+
+
+@dataclass(frozen=True, eq=False)
+class RemainderStage:
+    """The layers of a cut. They are optimized again, and placed, when a run has found their shapes."""
+
+    subgraph: Subgraph[None]
+    remainder: Deferred
+    title = "once the data has given the shapes"
+
+    @property
+    def children(self) -> tuple[OptimizedNetwork, ...]:
+        return (self.remainder.optimized,)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What holds for a network and for all its parts."""
+
+    options: OptimizerOptions
+    backends: BackendChoice
+    pins: Pins
+    constants: SharedArrays | None = None
+    """What the passes derive is kept once among those that share this."""
+    defer: Callable[[Cut], Deferred] | None = None
+    """Without it, layers are placed even if their shapes are unknown."""
+
+    def for_part(self) -> Job:
+        return replace(self, options=replace(self.options, buffer_handles=False))
+
 
 class OptimizedNetwork:
     """A rewritten copy of a network in which every computing layer has a backend."""
 
-    def __init__(
-        self,
-        source: INetwork,
-        network: INetwork,
-        options: OptimizerOptions,
-        backends: BackendChoice,
-        pins: Pins,
-        constants: SharedArrays | None,
-    ) -> None:
-        """Rewrites `network`, a copy of `source`, in place.
-
-        What the passes derive is kept once among those that share `constants`.
-        """
-        run_passes(network, options.disabled_passes, options.float16)
-        if constants is not None:
+    def __init__(self, source: INetwork, network: INetwork, job: Job) -> None:
+        """Rewrites `network`, a copy of `source`, in place."""
+        run_passes(network, job.options.disabled_passes, job.options.float16)
+        if job.constants is not None:
             for layer in network.layers_of(Constant):
-                if (known := constants.shared(layer.descriptor.stored)) is not layer.descriptor.stored:
+                if (known := job.constants.shared(layer.descriptor.stored)) is not layer.descriptor.stored:
                     layer.descriptor = replace(layer.descriptor, stored=known)
         self._source = source
         self.network = network
-        self._backends = backends
-        self.buffer_handles = options.buffer_handles
+        self._backends = job.backends
+        self.buffer_handles = job.options.buffer_handles
         layers = [layer for layer in network.topological_order() if layer.descriptor.computes]
         self._demands = checked_demands(network, layers)
+        stretches = [layers] if job.defer is None else cut_up(layers)
+        layers = [layer for stretch in stretches if not isinstance(stretch, Cut) for layer in stretch]
         self._assignments = assign(
-            ((layer, pins.refusals(layer)) for layer in layers if not layer.descriptor.children), backends
+            ((layer, job.pins.refusals(layer)) for layer in layers if not layer.descriptor.children), job.backends
         )
         self._children = {
-            layer: tuple(
-                OptimizedNetwork(child, child.copy(), replace(options, buffer_handles=False), backends, pins, constants)
-                for child in layer.descriptor.children
-            )
+            layer: tuple(OptimizedNetwork(child, child.copy(), job.for_part()) for child in layer.descriptor.children)
             for layer in layers
             if layer.descriptor.children
         }
-        self.stages = self._stages_of(layers)
+        self.stages: list[Stage | ControlStage | RemainderStage] = []
+        for stretch in stretches:
+            if not isinstance(stretch, Cut):
+                self.stages += self._stages_of(stretch)
+            elif job.defer is not None:
+                self.stages.append(RemainderStage(stretch.subgraph, job.defer(stretch)))
 
     @property
     def placement(self) -> list[PlacementRow]:
@@ -129,12 +161,12 @@ class OptimizedNetwork:
         """The tensors that a run moves between memories, in order. If and While show their children's."""
         copies: list[Copy] = []
         for stage, border in zip(self.stages, self.borders, strict=True):
-            children = stage.children if isinstance(stage, ControlStage) else ()
+            children = () if isinstance(stage, Stage) else stage.children
             copies += [*border.before, *(copy for child in children for copy in child.copies), *border.after]
         return copies
 
-    def _rows(self, stage: Stage | ControlStage) -> list[PlacementRow]:
-        if isinstance(stage, ControlStage):
+    def _rows(self, stage: Stage | ControlStage | RemainderStage) -> list[PlacementRow]:
+        if not isinstance(stage, Stage):
             return [row for child in stage.children for row in child.placement]
         return [
             PlacementRow(
@@ -150,7 +182,7 @@ class OptimizedNetwork:
 
     def reassign(self, stage: Stage, reason: str) -> None:
         """Replaces a stage that failed to build by stages on the next backends."""
-        layers = stage.subgraph.layers
+        layers = [layer for layer in stage.subgraph.layers if layer.descriptor.computes]
         # Delegates can put one kind of backend into the choice twice, so its key need not be its id.
         failed = next(key for key, backend in self._backends.items() if backend is stage.backend)
         refusals = ((layer, {**self._assignments[layer].declined, failed: reason}) for layer in layers)
@@ -191,8 +223,8 @@ class OptimizedNetwork:
         """Stage 2.1.0 is the first of the second child of stage 2."""
         for number, stage in enumerate(self.stages):
             title = f"{level.comment} {prefix}{number}"
-            if isinstance(stage, ControlStage):
-                yield f"{title}: {stage.layer.kind} {json.dumps(stage.layer.name)}"
+            if not isinstance(stage, Stage):
+                yield f"{title}: {stage.title}"
                 for position, child in enumerate(stage.children):
                     yield from child._shown_stages(level, f"{prefix}{number}.{position}.")
             elif (text := stage.backend.show_subgraph(stage.subgraph, level)) is not None:
@@ -207,8 +239,8 @@ class OptimizedNetwork:
     def _stage_lines(self) -> Iterator[str]:
         for stage, border in zip(self.stages, self.borders, strict=True):
             yield from map(str, border.before)
-            if isinstance(stage, ControlStage):
-                yield f"{stage.layer.kind}: {stage.layer.name!r}"
+            if not isinstance(stage, Stage):
+                yield f"{stage.title}:"
                 yield from (f"    {line}" for child in stage.children for line in child._stage_lines())
             else:
                 yield f"{stage.backend.id}: {', '.join(repr(layer.name) for layer in stage.subgraph.layers)}"

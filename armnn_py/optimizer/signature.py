@@ -39,13 +39,24 @@ class Signature:
 
     def open(self, tensor: int, axis: int, name: str) -> None:
         """Makes an extent a symbol. It is taken for an earlier one that has the same name and the same example."""
-        place = sum(self.ranks[:tensor]) + axis
-        if self.examples[place] > LARGEST_SYMBOL:
+        place = self._place(tensor, axis)
+        # Among the elements of a shape, -1 is a code.
+        if (number := self.examples[place]) == -1 or abs(number) > LARGEST_SYMBOL:
             return
         earlier = {each.name: each.place for each in self.readings}
-        while name in earlier and self.examples[earlier[name]] != self.examples[place]:
+        while name in earlier and self.examples[earlier[name]] != number:
             name += "'"
-        self.formulas[place] = self.formulas[earlier[name]] if name in earlier else self._symbol(Reading(name, place))
+        if name in earlier:
+            self.formulas[place] = self.formulas[earlier[name]]
+        else:
+            sign = -1 if number < 0 else 1
+            self.formulas[place] = sign * self._symbol(Reading(name, place, sign))
+
+    def derive(self, tensor: int, axis: int, formula: int) -> None:
+        self.formulas[self._place(tensor, axis)] = formula
+
+    def _place(self, tensor: int, axis: int) -> int:
+        return sum(self.ranks[:tensor]) + axis
 
     def _symbol(self, reading: Reading) -> int:
         self.readings.append(reading)

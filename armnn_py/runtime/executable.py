@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -16,9 +16,11 @@ from armnn_py.graph import Array, INetwork, OutputSlot, State, StateUpdate, Symb
 from armnn_py.graph.limits import exhaustion_as_error
 from armnn_py.graph.symbols import Formulas
 from armnn_py.layers.control import argument_slots, result_slots
-from armnn_py.optimizer import ControlStage, OptimizedNetwork, Stage
+from armnn_py.optimizer import ControlStage, OptimizedNetwork, RemainderStage, Stage
+from armnn_py.optimizer.open_network import Remainder
 from armnn_py.runtime.control_flow import Run, control_flow
 from armnn_py.runtime.handles import given_arrays, giving_arrays, keeping
+from armnn_py.runtime.remainder import RemainderRun
 from armnn_py.runtime.telemetry import Telemetry
 
 Picker: TypeAlias = Callable[[list[Any]], Sequence[Array]]
@@ -37,8 +39,13 @@ def updates(network: INetwork) -> dict[str, OutputSlot]:
 
 @exhaustion_as_error("build the model")
 @delays_forks
-def build(optimized: OptimizedNetwork, telemetry: Telemetry | None, new_arrays: bool = True) -> Run:
-    """A function that runs the stages in order. Without `new_arrays`, a result may be an input or a constant."""
+def build(
+    optimized: OptimizedNetwork, telemetry: Telemetry | None, new_arrays: bool = True, is_whole: bool = True
+) -> Run:
+    """A function that runs the stages in order. Without `new_arrays`, a result may be an input or a constant.
+
+    A profiler hears of each run, unless that is only the rest of another.
+    """
     network, runs = optimized.network, _build_stages(optimized, telemetry)
     inputs = argument_slots(network)
     outputs = [*result_slots(network), *updates(network).values()]
@@ -52,7 +59,7 @@ def build(optimized: OptimizedNetwork, telemetry: Telemetry | None, new_arrays: 
         run = _Schedule(inputs, outputs, runs, borders, new_arrays).run
     if optimized.uses_devices:
         run = giving_arrays(run, len(network.outputs) if optimized.buffer_handles else 0)
-    return run if telemetry is None else partial(telemetry.invoke, run)
+    return run if telemetry is None or not is_whole else partial(telemetry.invoke, run)
 
 
 def _evaluating(constants: Sequence[OutputSlot]) -> Run:
@@ -74,6 +81,9 @@ def _build_stages(optimized: OptimizedNetwork, telemetry: Telemetry | None) -> l
     for stage, border in zip(optimized.stages, optimized.borders, strict=True):
         if isinstance(stage, ControlStage):
             run = control_flow(stage, [build(child, telemetry, new_arrays=False) for child in stage.children])
+            runs.append(given_arrays(run) if handles else run)
+        elif isinstance(stage, RemainderStage):
+            run = RemainderRun(cast(Remainder, stage.remainder), partial(build, telemetry=telemetry, is_whole=False))
             runs.append(given_arrays(run) if handles else run)
         else:
             run = keeping(workloads[stage], border.kept) if handles else workloads[stage].run

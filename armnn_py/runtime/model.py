@@ -47,7 +47,7 @@ class Model:
         for key, initial in self._initial.items():
             self._context.state.setdefault(key, initial)
         self._compiling = lock()
-        self._open = OpenNetwork(network, options, self._context.backends, self._context.constants)
+        self._open = OpenNetwork.of(network, options, self._context.backends, self._context.constants)
         self._variants = Variants(self._open, partial(build, telemetry=self._context.telemetry), options.kept_shapes)
         self._recent: dict[Types, tuple[Variant, Values]] = {}
         self._latest: Variant | None = None

@@ -39,9 +39,9 @@ class Variant:
         if ranks != self.signature.ranks:
             return None
         values = tuple([numbers[place] // unit for _, place, unit in self.signature.readings])
-        if self._numbers(values) != numbers or max(values, default=0) > LARGEST_SYMBOL:
+        if values and not 0 <= min(values) <= max(values) <= LARGEST_SYMBOL:
             return None
-        if min(self._guards(values), default=0) < 0:
+        if self._numbers(values) != numbers or min(self._guards(values), default=0) < 0:
             return None
         for (limit, _, subject), amount in zip(self._demands, self._amounts(values), strict=True):
             if amount > getattr(limits, limit):

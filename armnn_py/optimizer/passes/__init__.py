@@ -80,27 +80,29 @@ _SINKING_ROUNDS = 4
 
 def run_passes(network: INetwork, disabled: Collection[str] = (), float16: bool = False) -> None:
     """Infers shapes and rewrites the network in place."""
+    inferred_from: dict[Layer[Any], object] = {}
 
     def run(whole: Callable[..., bool], *arguments: object) -> bool:
         return whole.__name__ not in disabled and whole(network, *arguments)
 
-    def enabled(rules: Rules) -> Rules:
-        return {rule: kinds for rule, kinds in rules.items() if rule.__name__ not in disabled}
+    def settle(rules: Rules, stale: bool = False) -> None:
+        enabled = {rule: kinds for rule, kinds in rules.items() if rule.__name__ not in disabled}
+        _settle(network, enabled, stale, inferred_from)
 
     run(remove_dead_layers)
-    _settle(network, enabled(_TIDYING), stale=True)
+    settle(_TIDYING, stale=True)
     run(merge_concats)
     run(merge_common_subexpressions)
-    _settle(network, enabled(_FUSING))
+    settle(_FUSING)
     if run(convert_to_nhwc) or network.layers_of(layers.Transpose):
         for _ in range(_SINKING_ROUNDS):
-            _settle(network, enabled(_MOVING))
+            settle(_MOVING)
             if not run(sink_transposes):
                 break
         run(merge_common_subexpressions)
-    _settle(network, enabled(_FINISHING))
+    settle(_FINISHING)
     if run(merge_concats):
-        _settle(network, enabled(_FINISHING))
+        settle(_FINISHING)
     # Found first, so that widening does not undo what the caller asked for.
     declared_float16 = float16_layers(network)
     if float16:
@@ -108,7 +110,7 @@ def run_passes(network: INetwork, disabled: Collection[str] = (), float16: bool 
     run(widen_float16, declared_float16)
 
 
-def _settle(network: INetwork, rules: Rules, stale: bool = False) -> None:
+def _settle(network: INetwork, rules: Rules, stale: bool, inferred_from: dict[Layer[Any], object]) -> None:
     """Applies the rules until none does. A rule looks towards the inputs, so one sweep deals with a whole chain.
 
     Rules keep every type, so only `stale` ones, and shapes that a folded constant may complete, are inferred again.
@@ -121,7 +123,10 @@ def _settle(network: INetwork, rules: Rules, stale: bool = False) -> None:
             if layer not in network:
                 continue
             if stale or (layer.descriptor.computes and not all(slot.info.is_known for slot in layer.outputs)):
-                layer.infer()
+                operands = [source and (source, source.info) for source in layer.sources]
+                if inferred_from.get(layer) != operands:
+                    layer.infer()
+                    inferred_from[layer] = operands
             if layer.descriptor.computes:
                 if (kinds := (type(layer.descriptor), *map(type, layer.descriptor.traits))) not in fitting:
                     fitting[kinds] = [rule for rule in rules if any(issubclass(kind, rules[rule]) for kind in kinds)]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import fields, replace
 from functools import cache
 from typing import Any
 
 from armnn_py.graph import Constant, INetwork, Layer, SymbolicConstant
+from armnn_py.layers.control import with_children
 
 
 def remove_dead_layers(network: INetwork) -> bool:
@@ -44,9 +44,7 @@ def without_dead_layers(network: INetwork) -> INetwork:
         remove_dead_layers(network)
         for layer in network.layers:
             if layer.descriptor.children:
-                held = {each.name: getattr(layer.descriptor, each.name) for each in fields(layer.descriptor)}
-                changes = {name: pruned(value) for name, value in held.items() if isinstance(value, INetwork)}
-                layer.descriptor = replace(layer.descriptor, **changes)
+                layer.descriptor = with_children(layer.descriptor, pruned)
         return network
 
     return pruned(network)

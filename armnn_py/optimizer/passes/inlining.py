@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from armnn_py.graph import Constant, INetwork, Layer, OutputSlot, is_a
+from armnn_py.graph.layer import Holder
 from armnn_py.graph.terminals import Binding
 from armnn_py.layers.control import result_slots
 
@@ -16,6 +17,16 @@ def keeps_elements(child: INetwork, values: Sequence[OutputSlot], results: Seque
     return all(a.info.same_elements(b.info) for a, b in zip([*values, *results], inside, strict=True))
 
 
+def add_twin(network: Holder, layer: Layer[Any], twins: dict[OutputSlot, OutputSlot]) -> Layer[Any]:
+    """Adds a copy of another network's layer, which reads the twins of its sources and joins them."""
+    sources = (source and twins[source] for source in layer.sources)
+    stated = [slot.stated for slot in layer.outputs]
+    twin = network.add(layer.descriptor, *sources, name=layer.name, output=stated, trusted=True)
+    twin.absorb(layer)
+    twins.update(zip(layer.outputs, twin.outputs, strict=True))
+    return twin
+
+
 def inline(layer: Layer[Any], child: INetwork, values: Sequence[OutputSlot], rounds: int = 1) -> list[Layer[Any]]:
     """Replaces the layer by copies of the child, each fed by the last. Returns the layers that this adds."""
     network, added = layer.network, []
@@ -23,13 +34,7 @@ def inline(layer: Layer[Any], child: INetwork, values: Sequence[OutputSlot], rou
     twins: dict[OutputSlot, OutputSlot] = {}
     for _ in range(rounds):
         twins.update(zip((each.output for each in child.inputs), values, strict=True))
-        for inner in inner_layers:
-            sources = (source and twins[source] for source in inner.sources)
-            stated = [slot.stated for slot in inner.outputs]
-            twin = network.add(inner.descriptor, *sources, name=inner.name, output=stated, trusted=True)
-            twin.absorb(inner)
-            added.append(twin)
-            twins.update(zip(inner.outputs, twin.outputs, strict=True))
+        added += [add_twin(network, inner, twins) for inner in inner_layers]
         # The rounds share their weights.
         inner_layers = [each for each in inner_layers if not is_a(each, Constant)]
         values = [twins[result] for result in result_slots(child)]

@@ -20,7 +20,7 @@ from armnn_py.layers.elementwise import UNCLAMPED
 from armnn_py.optimizer.passes.editing import add_for
 from armnn_py.optimizer.passes.ratios import NoFormulaError, Ratio
 
-_SMALL = 64
+_SMALL, _LONGEST_SHAPE = 64, 8
 """In elements."""
 _DEEPEST_FLOATS = 8
 """How many float layers may lie between extents and the whole number that they become."""
@@ -62,6 +62,28 @@ def _count_in_integers(layer: Layer[layers.Range]) -> bool:
 
 def _is_small(info: TensorInfo) -> bool:
     return info.is_static and info.size <= _SMALL and info.quantization is None
+
+
+def is_short_list(info: TensorInfo) -> bool:
+    return _is_small(info) and info.dtype in _WHOLE
+
+
+def works_out_integers(layer: Layer[Any], depth: int = _DEEPEST_FLOATS) -> bool:
+    """Whether it is likely to fold, once the few integers from which it starts have formulas."""
+    moved = _moved_inputs(layer)
+    if moved is None and (type(layer.descriptor) not in _RULES or is_a(layer, layers.Comparison)):
+        return False
+
+    def is_fit(slot: InputSlot) -> bool:
+        if slot.source is None or slot.formulas is not None:
+            return True
+        if slot not in (moved or layer.data_inputs) or not _is_small(slot.info) or slot.info.size > _LONGEST_SHAPE:
+            return False
+        if slot.info.dtype.is_float:
+            return depth > 0 and works_out_integers(slot.source.layer, depth - 1)
+        return slot.info.dtype in _WHOLE
+
+    return all(_is_small(slot.info) for slot in layer.outputs) and all(map(is_fit, layer.inputs))
 
 
 def _is_foldable(slot: OutputSlot) -> bool:

@@ -15,7 +15,7 @@ from typing import Any
 
 from armnn_py import layers
 from armnn_py.graph import INetwork, Input, Layer, Output, OutputSlot, is_a
-from armnn_py.graph.symbols import example, is_symbolic
+from armnn_py.graph.symbols import typical
 from armnn_py.graph.traits import Normalizes, Order
 from armnn_py.optimizer.passes.dead_layers import remove_if_unused
 from armnn_py.optimizer.passes.permuting import (
@@ -64,12 +64,7 @@ class _Crossing:
             shape, order = permuted(self.shape, change), permuted(inverse(change), self.order)
         if not moves_elements(shape, order):
             return 0 if is_rising(order) else 1
-        return self.weight * _elements(shape)
-
-
-def _elements(shape: tuple[int, ...]) -> int:
-    """The choice has to serve later calls too, so a symbol that happens to be 0 or 1 counts as a little more."""
-    return math.prod(max(example(extent), 2) if is_symbolic(extent) else extent for extent in shape)
+        return self.weight * typical(math.prod(shape))
 
 
 def sink_transposes(network: INetwork) -> bool:
@@ -104,7 +99,7 @@ def _best_order(region: list[Layer[Any]], rank: int) -> Order | None:
         for each in crossings
         if len(each.order) == rank and not is_rising(each.order)
     )
-    row_elements = sum(_elements(each.output.info.static_shape) for each in region if _works_along_rows(each, rank))
+    row_elements = sum(typical(each.output.info.size) for each in region if _works_along_rows(each, rank))
 
     def cost(change: Order) -> int:
         return sum(each.cost(change) for each in crossings) + (change[-1] != rank - 1) * _OFF_LAST_AXIS * row_elements
