@@ -30,7 +30,10 @@ def optimized(network: INetwork, extents: Sequence[Extent] = ()) -> tuple[Signat
     """A rewritten copy, in whose shapes the extents are symbols."""
     # The passes are the same for every backend, and CpuRef takes a layer without lowering it.
     options = OptimizerOptions(backends=["CpuRef"])
-    rewriter, signature = OpenNetwork(network, options, open_backends(options)), signature_at_bounds(network, extents)
+    rewriter, signature = (
+        OpenNetwork.of(network, options, open_backends(options)),
+        signature_at_bounds(network, extents),
+    )
     if not extents:
         return signature, rewriter.optimized_as(nominal_shapes(network)).network
     try:
