@@ -30,10 +30,8 @@ def optimized(network: INetwork, extents: Sequence[Extent] = ()) -> tuple[Signat
     """A rewritten copy, in whose shapes the extents are symbols."""
     # The passes are the same for every backend, and CpuRef takes a layer without lowering it.
     options = OptimizerOptions(backends=["CpuRef"])
-    rewriter, signature = (
-        OpenNetwork.of(network, options, open_backends(options)),
-        signature_at_bounds(network, extents),
-    )
+    rewriter = OpenNetwork.of(network, options, open_backends(options))
+    signature = signature_at_bounds(network, extents)
     if not extents:
         return signature, rewriter.optimized_as(nominal_shapes(network)).network
     try:

@@ -14,7 +14,9 @@ from armnn_py.graph.symbols import (
     LARGEST_SYMBOL,
     Formulas,
     Scope,
+    atom_of,
     bounds,
+    example,
     is_symbolic,
     substituted,
     symbols_in,
@@ -146,8 +148,23 @@ class Domain:
         """Those that the ranges do not imply."""
         for guard in list(self._signature.scope.guards):
             if not self._is_never_negative(guard) and is_symbolic(margin := self.formula(guard)):
-                needed = margin.scope.polynomial({each: -by for each, by in margin.terms.items() if by < 0})
-                yield Condition((margin,), f"{margin + needed} is at least {needed}")
+                yield Condition((margin,), _in_words(margin))
+
+
+def _in_words(margin: int) -> str:
+    """That it is at least 0."""
+    distance = atom_of(margin + 1)
+    # This is how `equal` notes that two numbers were not.
+    if distance and distance.operands and distance.name == "max" and sum(distance.operands) == 0:
+        return " differs from ".join(_sides(max(distance.operands, key=example)))
+    return " is at least ".join(_sides(margin))
+
+
+def _sides(difference: int) -> tuple[str, str]:
+    """What is added, and what is taken away."""
+    assert is_symbolic(difference)
+    taken = difference.scope.polynomial({monomial: -by for monomial, by in difference.terms.items() if by < 0})
+    return str(difference + taken), str(taken)
 
 
 def _served(symbol: int, symbols: Sequence[int], conditions: Sequence[Condition]) -> range:

@@ -26,15 +26,14 @@ def largest(value: int, ranges: Mapping[int, range]) -> int:
     if not is_symbolic(value):
         return value
     scope, symbols = value.scope, symbols_in([value])
-    edges = [_edges(ranges[symbol], round(_CELLS ** (1 / len(symbols)))) for symbol in symbols]
-    firsts, lasts = np.ix_(*(each[:-1] for each in edges)), np.ix_(*(each[1:] - 1 for each in edges))
+    along_each = max(1, int(_CELLS ** (1 / len(symbols))))
+    cells = [_cells(ranges[symbol], along_each, axis) for axis, symbol in enumerate(symbols)]
 
     @cache
     def of_atom(number: int) -> Interval:
         if (atom := scope.atoms[number]).operands:
             return _between_corners(_OPERATIONS[atom.name], *map(of_sum, atom.operands))
-        axis = symbols.index(scope.polynomial({(number,): 1}))
-        return firsts[axis], lasts[axis]
+        return cells[symbols.index(scope.polynomial({(number,): 1}))]
 
     def of_sum(polynomial: int) -> Interval:
         low = high = 0
@@ -48,9 +47,12 @@ def largest(value: int, ranges: Mapping[int, range]) -> int:
     return int(np.max(of_sum(value)[1]))
 
 
-def _edges(values: range, most_cells: int) -> Any:
-    cells = min(len(values), most_cells)
-    return values.start + np.arange(cells + 1) * len(values) // cells
+def _cells(values: range, most: int, axis: int) -> Interval:
+    """Laid along that axis of the grid, from the end. One cell needs none, so there may be any number of symbols."""
+    if (count := min(len(values), most)) == 1:
+        return values[0], values[-1]
+    edges = (values.start + np.arange(count + 1) * len(values) // count).reshape(-1, *[1] * axis)
+    return edges[:-1], edges[1:] - 1
 
 
 def _between_corners(operation: Callable[[Any, Any], Any], a: Interval, b: Interval) -> Interval:

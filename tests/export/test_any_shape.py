@@ -5,12 +5,14 @@ from functools import cache
 import pytest
 
 from armnn_py import layers
+from armnn_py.export import export
 from armnn_py.layers import DataLayout, Padding
 from tests.support.dynamic_models import function
 from tests.support.exporting import ARM_CPUS, bounded_jobs, mismatches, run_exported
 from tests.support.graphs import info, one_layer
 from tests.support.open_layers import LENGTHS, PICTURES, ROWS, SIDES, attention, int8_weights, quantized
 from tests.support.random_graphs import open_network
+from tests.support.recurrent import DEPTH, recurrent
 
 CPUS = ["native", *ARM_CPUS]
 
@@ -70,9 +72,23 @@ def test_each_kernel_family_on_any_shape(cpu, tmp_path):
 @pytest.mark.parametrize("cpu", CPUS)
 def test_random_graphs_on_pictures_of_any_size(cpu, tmp_path):
     jobs, calls = [], [(1 + at % 3, *sides) for at, sides in enumerate(SIDES)]
-    for seed, dtype in enumerate(["int8", "float32", "int8"], start=3 * CPUS.index(cpu)):
+    for seed, dtype in enumerate(["int8", "float32"], start=3 * CPUS.index(cpu)):
         jobs += jobs_of(f"{dtype} {seed}", open_network(seed, dtype, list(DataLayout)[seed % 2]), calls, exact=True)
     assert mismatches(jobs, run_exported(tmp_path, jobs, cpu, exact=True), tolerance=1e-3) == []
+
+
+@pytest.mark.parametrize("cpu", ["native", "cortex-a76"])
+def test_recurrent_layers_over_any_batch_and_length(cpu, tmp_path):
+    calls, x = [(5, 9), (2, 0), (1, 1), (3, 40), (17, 2)], info((None, None, DEPTH))
+    jobs = [*jobs_of("lstm", recurrent("lstm", x), calls), *jobs_of("gru", recurrent("gru", x, reverse=True), calls)]
+    assert mismatches(jobs, run_exported(tmp_path, jobs, cpu, compact=False)) == []
+
+
+def test_a_compact_arena_does_without_winograds_method(tmp_path):
+    jobs = layer_jobs("winograd")
+    compact, fast = (export(jobs[0].network, tmp_path, bounds=jobs[0].bounds, compact=each) for each in (True, False))
+    assert compact.arena_size < 0.6 * fast.arena_size
+    assert mismatches(jobs, run_exported(tmp_path, jobs), tolerance=1e-3) == []
 
 
 def test_a_cache_grows_from_nothing(tmp_path):

@@ -85,6 +85,12 @@ def test_an_extent_that_must_be_a_multiple_says_so(tmp_path):
         export(network, tmp_path, bounds={"h": 30, "w": 32})
 
 
+def test_an_extent_that_would_change_the_rank_is_refused(tmp_path):
+    exported = export(one_layer(layers.Squeeze(), info((1, "n", 3))), tmp_path, bounds={"n": 9})
+    assert exported.conditions == ("n differs from 1",)
+    assert statuses(tmp_path, (1,)) == [-3]
+
+
 @pytest.mark.parametrize("name", PICTURES)
 def test_equal_bounds_do_not_tie_extents_together(name, tmp_path):
     network = PICTURES[name]()
@@ -185,3 +191,5 @@ def test_the_largest_value_is_found_wherever_it_lies():
         assert largest(value, {h: range(2, 30), w: range(1, 18)}) == everywhere
     padded = (h + -h % 4) * (w + -w % 4)
     assert 5004 * 9004 <= largest(padded, {h: range(5002), w: range(9002)}) <= 1.02 * 5004 * 9004
+    many = [scope.symbol("n", 1) for _ in range(70)]
+    assert largest(sum(many), dict.fromkeys(many, range(9))) == 70 * 8
