@@ -6,6 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from copy import copy
+from os.path import commonprefix
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -161,9 +162,14 @@ class View(NamedTuple):
 
     def reshape(self, shape: Sequence[int]) -> View:
         """Only for shapes that the strides allow, such as any shape of a whole view."""
-        reshaped = self.seen_through(View.whole(self.buffer, shape), operator.le)
+        if [stride for _, stride in merged_axes(self.shape, self.strides)] == [1]:
+            return self.restrided(shape, dense_strides(shape))
+        # Leading axes that stay need no proof, which their extents may be too involved for.
+        kept = len(commonprefix([self.shape, tuple(shape)]))
+        inner = View(self.buffer, self.shape[kept:], self.strides[kept:], self.offset)
+        reshaped = inner.seen_through(View.whole(self.buffer, shape[kept:]), operator.le)
         assert reshaped is not None
-        return reshaped
+        return reshaped.restrided(shape, self.strides[:kept] + reshaped.strides)
 
     def seen_through(self, reader: View, is_at_most: Callable[[int, int], bool] = at_most) -> View | None:
         """Suppose this view were copied out densely, and `reader` read the copy: the view that skips the copy.

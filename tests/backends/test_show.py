@@ -63,10 +63,10 @@ def test_the_graph_is_the_source_and_optimized_is_what_runs():
     assert model.show("graph") == str(network) != model.show("optimized") == str(model.optimized)
 
 
-def test_a_model_shows_the_shapes_of_its_latest_call():
+def test_a_model_shows_its_symbols():
     model = ann.compile(function([info((None,))], lambda add, x: add(ADD, x, x)))
     model(np.zeros(37, np.float32))
-    assert "for i0 < 37:" in model.show("kernels")
+    assert "for i0 < a_0:" in model.show("kernels")
 
 
 def test_the_text_is_the_same_in_another_process():

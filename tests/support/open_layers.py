@@ -58,6 +58,7 @@ PICTURES = {
     "winograd": picture(layers.Convolution2d(padding=Padding.SAME), floats(48, 3, 3, 48), channels=48),
     "depthwise": picture(layers.DepthwiseConvolution2d(stride=(2, 2), padding=((1, 1), (1, 1))), floats(1, 3, 3, 8)),
     "transposed": picture(layers.TransposeConvolution2d(stride=(2, 3)), floats(6, 4, 2, 8)),
+    "transposed with gaps": picture(layers.TransposeConvolution2d(stride=(3, 2)), floats(6, 1, 1, 8)),
     "max pool": picture(layers.Pooling2d(PoolingFunction.MAX, (3, 3), stride=(2, 2), ceil_mode=True)),
     "average": picture(layers.Pooling2d(PoolingFunction.AVERAGE, (3, 3), stride=(2, 2), padding=Padding.SAME)),
     "global mean": picture(layers.Reduce(ReduceOperation.MEAN), [1, 2]),
