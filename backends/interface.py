@@ -112,6 +112,8 @@ class RunControl:
     observer: Observer | None = None
     extents: tuple[int, ...] = ()
     """This call's value for each symbol, in the order of their scope."""
+    rounds: ctypes.c_int64 | None = None
+    """Inside a While that the runtime runs: the rounds so far, to which the loops inside it add theirs."""
 
     def raise_if_cancelled(self) -> None:
         if self.cancel_flag is not None and self.cancel_flag.value:
@@ -200,6 +202,8 @@ class Backend(ABC, Generic[Plan]):
     """Whether tensors have to be copied to and from it."""
     takes_symbols: ClassVar[bool] = False
     """Whether extents may be expressions. If any chosen backend says no, each set of shapes is compiled by itself."""
+    takes_control_flow: ClassVar[bool] = False
+    """Whether it is offered each If and While of whose children it has taken all layers."""
 
     def __post_init__(self) -> None:
         """The place to read `options` and to open a device."""

@@ -51,7 +51,7 @@ def layer_row(kind: type[Descriptor]) -> list[str]:
         for port in kind.ports()
     )
     if issubclass(kind, ControlFlow):
-        backends = ["the runtime runs its child networks"] * 2
+        backends = ["the runtime runs its child networks", "CpuAcc, if it takes the children whole"]
     else:
         backends = ["yes" if kind in known else "no" for known in (FUNCTIONS, LOWERINGS)]
     return [f"`{kind.__name__}`", ", ".join(inputs), *backends]

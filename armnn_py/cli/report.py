@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NoReturn, cast
 
 import numpy as np
@@ -138,7 +138,7 @@ def _arena(stage: Stage) -> _Arena:
 
     image = cast(CpuAcc, stage.backend).image(stage.subgraph)
     in_use: dict[Layer[Any], int] = {}
-    for phase, alive in zip(image.schedule.phases, image.schedule.memory.live_bytes[1:-1], strict=True):
+    for phase, alive in zip(image.schedule.phases, image.live_bytes, strict=True):
         nests = {step.nest for step in steps_in(phase)}
         in_use |= {layer: max(alive, in_use.get(layer, 0)) for nest in nests for layer in nest.kernel.layers}
     return _Arena(image.arena_size, in_use)
@@ -165,10 +165,7 @@ def _walk(optimized: OptimizedNetwork, operands: Sequence[OutputSlot] = ()) -> I
         yield _Step((layer,), links=[passed[layer]] if layer in passed else [])
     for stage in optimized.stages:
         if isinstance(stage, ControlStage):
-            for child in stage.children:
-                yield from _walk(child, [slot.producer for slot in stage.layer.inputs])
-            results = [slot for child in stage.children for slot in result_slots(child.network)]
-            yield _Step((stage.layer,), links=results)
+            yield from _walk_children(stage.layer, stage.children)
         elif isinstance(stage, RemainderStage):
             (rest,) = stage.children
             yield from _walk(rest, stage.subgraph.inputs)
@@ -176,9 +173,18 @@ def _walk(optimized: OptimizedNetwork, operands: Sequence[OutputSlot] = ()) -> I
                 yield _Step((sink,), stands_for=(slot.layer,))
         else:
             arena = _arena(stage)
-            yield from (_Step(group, computes=True, arena=arena) for group in stage.groups)
+            for group in stage.groups:
+                children = optimized.children.get(group[0], ())
+                steps = _walk_children(group[0], children) if children else [_Step(group, computes=True)]
+                yield from (replace(step, arena=arena) for step in steps)
     sinks: list[Layer[Any]] = [*network.layers_of(StateUpdate), *([] if operands else network.outputs)]
     yield from (_Step((layer,)) for layer in sinks)
+
+
+def _walk_children(layer: Layer[Any], children: Sequence[OptimizedNetwork]) -> Iterator[_Step]:
+    for child in children:
+        yield from _walk(child, [slot.producer for slot in layer.inputs])
+    yield _Step((layer,), links=[slot for child in children for slot in result_slots(child.network)])
 
 
 def _layers(nodes: Sequence[_Step], placement: Sequence[PlacementRow]) -> list[Report]:
@@ -195,6 +201,7 @@ def _layer(node: _Step, row: PlacementRow | None, position: Mapping[Layer[Any], 
         "name": joined_name(group),
         "kind": "+".join(layer.kind for layer in group),
         "backend": row and row.backend,
+        "within": list(row.within) if row else [],
         "declined": dict(row.declined) if row else {},
         "parameters": [format_descriptor(layer.descriptor) for layer in group],
         "inputs": [

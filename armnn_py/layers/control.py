@@ -10,7 +10,9 @@ from dataclasses import dataclass, fields, replace
 
 from armnn_py.errors import GraphError
 from armnn_py.forking import cached_property
-from armnn_py.graph import Descriptor, INetwork, Operand, OutputSlot, Shape, State, TensorInfo
+from armnn_py.graph import DataType, Descriptor, INetwork, Operand, OutputSlot, Shape, State, TensorInfo, is_a
+from armnn_py.graph.symbols import maximum
+from armnn_py.layers.elementwise import BinaryOperation, Comparison, ComparisonOperation, ElementwiseBinary
 from armnn_py.layers.shapes import is_single, require, unknown
 
 _REMEMBERED = 64
@@ -38,9 +40,13 @@ def result_types(network: INetwork) -> list[TensorInfo]:
     return [slot.info for slot in result_slots(network)]
 
 
+def child_names(descriptor: Descriptor) -> list[str]:
+    """The fields that hold its children, in their order."""
+    return [each.name for each in fields(descriptor) if isinstance(getattr(descriptor, each.name), INetwork)]
+
+
 def with_children(descriptor: Descriptor, change: Callable[[INetwork], INetwork]) -> Descriptor:
-    held = {each.name: getattr(descriptor, each.name) for each in fields(descriptor)}
-    return replace(descriptor, **{name: change(value) for name, value in held.items() if isinstance(value, INetwork)})
+    return replace(descriptor, **{name: change(getattr(descriptor, name)) for name in child_names(descriptor)})
 
 
 def reshaped(network: INetwork, shapes: Sequence[Shape]) -> INetwork:
@@ -111,6 +117,8 @@ class While(ControlFlow):
 
     condition: INetwork
     body: INetwork
+    stacked: int = 0
+    """How many further results the body has. Each is stacked over the rounds, along a new first axis."""
 
     @property
     def children(self) -> tuple[INetwork, ...]:
@@ -122,13 +130,43 @@ class While(ControlFlow):
 
     def infer(self, *values: Operand) -> Sequence[TensorInfo]:
         """The results keep the extents that no number of rounds can change."""
-        require(len(values) == self.output_count, f"the body gives {self.output_count} values, not {len(values)}")
+        count = self.output_count - self.stacked
+        require(self.stacked >= 0 and len(values) == count, f"the body gives {count} values, not {len(values)}")
         types = [value.info.with_shape(value.shape) for value in values]
         while (widened := list(map(either, types, self._results(self.body, types)))) != types:
             types = widened
         verdicts = self._results(self.condition, types)
         require(len(verdicts) == 1 and is_single(verdicts[0].shape), "the condition must give one element")
-        return types
+        rows, rounds = self._results(self.body, types)[count:], self.rounds(values) if self.stacked else None
+        return types + [row.with_shape(None if row.shape is None else (rounds, *row.shape)) for row in rows]
+
+    def keeps(self, index: int) -> bool:
+        """Whether the body passes that value on as it is."""
+        return self.body.outputs[index].inputs[0].source is self.body.inputs[index].output
+
+    def rounds(self, values: Sequence[Operand | None]) -> int | None:
+        """Their number, if the loop is `while counter < limit: counter += 1` and both are known."""
+        test, position = (
+            result_slots(self.condition)[0].layer,
+            {each: at for at, each in enumerate(self.condition.inputs)},
+        )
+        if not (is_a(test, Comparison) and test.descriptor.operation is ComparisonOperation.LESS):
+            return None
+        counter, limit = (position.get(slot.producer.layer) for slot in test.inputs)
+        if counter is None or not (limit is None or self.keeps(limit)):
+            return None
+        step = result_slots(self.body)[counter].layer
+        if step.descriptor != ElementwiseBinary(BinaryOperation.ADD):
+            return None
+        if step.sources[0] is not self.body.inputs[counter].output:
+            return None
+        parts = values[counter], step.operands()[1], test.operands()[1] if limit is None else values[limit]
+        start, stride, end = (part.extents() if part and _is_plain_integer(part.info) else None for part in parts)
+        return maximum(0, end[0] - start[0]) if start and end and stride == [1] else None
+
+
+def _is_plain_integer(info: TensorInfo) -> bool:
+    return info.dtype in (DataType.INT32, DataType.INT64) and info.quantization is None
 
 
 @dataclass(frozen=True)

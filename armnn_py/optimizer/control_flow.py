@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from armnn_py.backends import Backend
 from armnn_py.errors import ExecutionError, GraphError
 from armnn_py.graph import Array, INetwork, Layer, TensorInfo, is_a
 from armnn_py.layers.control import If, While, either, reshaped, result_types
@@ -29,10 +30,16 @@ def counted_loops(network: INetwork, disabled: Collection[str]) -> set[str]:
     return {loop.name for loop in network.layers_of(While) if count_rounds(loop) is not None}
 
 
-def specialize_control_flow(network: INetwork, disabled: Collection[str] = (), counted: Collection[str] = ()) -> None:
+def specialize_control_flow(
+    network: INetwork,
+    disabled: Collection[str] = (),
+    counted: Collection[str] = (),
+    backend: Backend[Any] | None = None,
+) -> None:
     """One sweep from the inputs, since folded shape arithmetic and control flow each tell the other more.
 
     The `counted` loops are unrolled, but none inside a child: an inner loop's rounds count towards the outer's limit.
+    Nor is a long one that `backend`, the preferred one, can run as it is.
     """
     folds = [fold for fold in (fold_constants, fold_shape_arithmetic) if fold.__name__ not in disabled]
     pending = network.topological_order()[::-1]
@@ -47,7 +54,7 @@ def specialize_control_flow(network: INetwork, disabled: Collection[str] = (), c
             _specialize_while(layer, disabled)
             if layer.name in counted:
                 # Rewritten once, the body has one set of folded weights and not one for each round.
-                pending += reversed(unroll_loops(layer, rewrite=partial(run_passes, disabled=disabled)))
+                pending += reversed(unroll_loops(layer, partial(run_passes, disabled=disabled), backend))
             continue
         layer.infer()
         if layer.descriptor.computes and any(fold(layer) for fold in folds):
@@ -72,9 +79,7 @@ def _specialize_if(layer: Layer[If], disabled: Collection[str]) -> list[Layer[An
 def _specialize_while(layer: Layer[While], disabled: Collection[str]) -> None:
     layer.infer()
     loop, values = layer.descriptor, [slot.producer for slot in layer.inputs]
-    unchanged = [
-        sink.inputs[0].source is source.output for source, sink in zip(loop.body.inputs, loop.body.outputs, strict=True)
-    ]
+    unchanged = list(map(loop.keeps, range(len(values))))
     constants = [slot.formulas if same else None for slot, same in zip(values, unchanged, strict=True)]
     types = [slot.info.with_shape(slot.info.shape) for slot in values]
     body = _fitted(loop.body, types, constants, disabled)
@@ -82,7 +87,7 @@ def _specialize_while(layer: Layer[While], disabled: Collection[str]) -> None:
         types, body = widened, _fitted(loop.body, widened, constants, disabled)
     layer.descriptor = replace(loop, condition=_fitted(loop.condition, types, constants, disabled), body=body)
     layer.infer()
-    for value, result, same in zip(values, layer.outputs, unchanged, strict=True):
+    for value, result, same in zip(values, layer.outputs, unchanged, strict=False):
         if same and value.info.same_elements(result.info):
             result.replace_uses_with(value)
 

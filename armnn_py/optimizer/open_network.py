@@ -119,7 +119,7 @@ class OpenNetwork:
         if always and remove_dead_layers.__name__ not in disabled:
             remove_dead_layers(network)
         if always or any(layer.descriptor.children for layer in network.layers):
-            specialize_control_flow(network, disabled, self._counted_loops)
+            specialize_control_flow(network, disabled, self._counted_loops, self._started[0])
         return network
 
     @cached_property

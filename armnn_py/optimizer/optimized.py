@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Protocol
 
 from armnn_py.backends import Backend, Group, Refusal, Subgraph
@@ -15,7 +16,8 @@ from armnn_py.forking import cached_property, delays_forks
 from armnn_py.graph import Constant, INetwork, Layer, Origin, SymbolicConstant, is_a, joined_name
 from armnn_py.graph.layer import name_parts
 from armnn_py.graph.limits import exhaustion_as_error
-from armnn_py.optimizer.assignment import assign
+from armnn_py.layers.control import child_names
+from armnn_py.optimizer.assignment import Assignment, assign
 from armnn_py.optimizer.borders import Border, Copy, plan_borders
 from armnn_py.optimizer.cutting import Cut, cut_up
 from armnn_py.optimizer.footprint import Demand, checked_demands
@@ -37,6 +39,8 @@ class PlacementRow:
     origins: tuple[Origin, ...]
     parts: tuple[str, ...]
     """The names that `name` joins."""
+    within: tuple[str, ...] = ()
+    """The children of Ifs and Whiles that it lies in, from the outermost, such as "choice.then_branch"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +51,14 @@ class Stage:
     @cached_property
     def groups(self) -> list[Group]:
         """The layers that run fused."""
-        groups = self.backend.groups(self.subgraph)
+        groups = (group for group in self.backend.groups(self.subgraph) if group[0] in self.subgraph.plans)
         computing = (tuple(layer for layer in group if layer.descriptor.computes) for group in groups)
         return producers_first(list(filter(None, computing)))
 
 
 @dataclass(frozen=True, eq=False)
 class ControlStage:
-    """An If or a While. No backend computes it: the runtime runs its children, which are placed like any network."""
+    """An If or a While. No backend has taken it: the runtime runs its children, which are placed like any network."""
 
     subgraph: Subgraph[None]
     children: tuple[OptimizedNetwork, ...]
@@ -123,17 +127,29 @@ class OptimizedNetwork:
         self._assignments = assign(
             ((layer, job.pins.refusals(layer)) for layer in layers if not layer.descriptor.children), job.backends
         )
-        self._children = {
+        self.children = {
             layer: tuple(OptimizedNetwork(child, child.copy(), job.for_part()) for child in layer.descriptor.children)
             for layer in layers
             if layer.descriptor.children
         }
+        for layer, children in self.children.items():
+            self._offer_whole(layer, children, job.pins.refusals(layer))
         self.stages: list[Stage | ControlStage | RemainderStage] = []
         for stretch in stretches:
             if not isinstance(stretch, Cut):
                 self.stages += self._stages_of(stretch)
             elif job.defer is not None:
                 self.stages.append(RemainderStage(stretch.subgraph, job.defer(stretch)))
+
+    def _offer_whole(self, layer: Layer[Any], children: Sequence[OptimizedNetwork], barred: Mapping[str, str]) -> None:
+        """Gives an If or a While its rewritten children, and offers it to the one backend that has all their layers."""
+        rewritten = zip(child_names(layer.descriptor), children, strict=True)
+        layer.descriptor = replace(layer.descriptor, **{name: child.network for name, child in rewritten})
+        owners = {stage.backend if isinstance(stage, Stage) else None for child in children for stage in child.stages}
+        started = (each for key, each in self._backends.items() if not isinstance(each, str) and key not in barred)
+        backend = next((each for each in started if owners <= {each}), None)
+        if backend and backend.takes_control_flow and not isinstance(plan := backend.plan(layer), Refusal):
+            self._assignments[layer] = Assignment(backend, plan, {})
 
     @property
     def placement(self) -> list[PlacementRow]:
@@ -143,7 +159,7 @@ class OptimizedNetwork:
     @property
     def demands(self) -> list[Demand]:
         """What depends on the symbols, and so has to be held against the limits when they get new values."""
-        return self._demands + [each for children in self._children.values() for x in children for each in x.demands]
+        return self._demands + [each for children in self.children.values() for x in children for each in x.demands]
 
     @property
     def uses_devices(self) -> bool:
@@ -166,18 +182,32 @@ class OptimizedNetwork:
         return copies
 
     def _rows(self, stage: Stage | ControlStage | RemainderStage) -> list[PlacementRow]:
-        if not isinstance(stage, Stage):
-            return [row for child in stage.children for row in child.placement]
+        if isinstance(stage, RemainderStage):
+            return stage.remainder.optimized.placement
+        if isinstance(stage, ControlStage):
+            return self._rows_within(stage.layer)
+        rows = (
+            self._rows_within(each[0]) if each[0] in self.children else [self._row(stage, each)]
+            for each in stage.groups
+        )
+        return list(chain.from_iterable(rows))
+
+    def _row(self, stage: Stage, group: Group) -> PlacementRow:
+        return PlacementRow(
+            name=joined_name(group),
+            backend=stage.backend.id,
+            declined={key: why for layer in group for key, why in self._assignments[layer].declined.items()},
+            kind="+".join(layer.kind for layer in group),
+            origins=tuple(dict.fromkeys(origin for layer in group for origin in layer.origins)),
+            parts=name_parts(group),
+        )
+
+    def _rows_within(self, layer: Layer[Any]) -> list[PlacementRow]:
+        named = zip(child_names(layer.descriptor), self.children[layer], strict=True)
         return [
-            PlacementRow(
-                name=joined_name(group),
-                backend=stage.backend.id,
-                declined={key: why for layer in group for key, why in self._assignments[layer].declined.items()},
-                kind="+".join(layer.kind for layer in group),
-                origins=tuple(dict.fromkeys(origin for layer in group for origin in layer.origins)),
-                parts=name_parts(group),
-            )
-            for group in stage.groups
+            replace(row, within=(f"{layer.name}.{name}", *row.within))
+            for name, child in named
+            for row in child.placement
         ]
 
     def reassign(self, stage: Stage, reason: str) -> None:
@@ -185,7 +215,9 @@ class OptimizedNetwork:
         layers = [layer for layer in stage.subgraph.layers if layer.descriptor.computes]
         # Delegates can put one kind of backend into the choice twice, so its key need not be its id.
         failed = next(key for key, backend in self._backends.items() if backend is stage.backend)
-        refusals = ((layer, {**self._assignments[layer].declined, failed: reason}) for layer in layers)
+        earlier = {layer: self._assignments.pop(layer).declined for layer in layers}
+        # An If or a While is left to the runtime, which builds its children by themselves.
+        refusals = ((layer, {**earlier[layer], failed: reason}) for layer in layers if layer not in self.children)
         self._assignments.update(assign(refusals, self._backends))
         at = self.stages.index(stage)
         self.stages[at : at + 1] = self._stages_of(layers)
@@ -195,7 +227,7 @@ class OptimizedNetwork:
         return [
             self._stage_of(run)
             if run[0] in assignments
-            else ControlStage(subgraph_of({run[0]: None}), self._children[run[0]])
+            else ControlStage(subgraph_of({run[0]: None}), self.children[run[0]])
             for run in partition(layers, lambda layer: assignments[layer].backend if layer in assignments else layer)
         ]
 
@@ -244,4 +276,6 @@ class OptimizedNetwork:
                 yield from (f"    {line}" for child in stage.children for line in child._stage_lines())
             else:
                 yield f"{stage.backend.id}: {', '.join(repr(layer.name) for layer in stage.subgraph.layers)}"
+                inside = (child for layer in stage.subgraph.layers for child in self.children.get(layer, ()))
+                yield from (f"    {line}" for child in inside for line in child._stage_lines())
             yield from map(str, border.after)

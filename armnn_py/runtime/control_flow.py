@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextvars import ContextVar
-from itertools import count
+import ctypes
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from armnn_py.backends import RunControl
 from armnn_py.errors import ExecutionError
-from armnn_py.graph import Array, Layer
+from armnn_py.graph import Array, Layer, TensorInfo
 from armnn_py.graph.limits import check_limit
+from armnn_py.graph.symbols import substituted
 from armnn_py.layers import If, While
 from armnn_py.optimizer import ControlStage
 
@@ -18,9 +21,6 @@ Run: TypeAlias = Callable[[Sequence[Array], RunControl], Sequence[Array]]
 
 RUNTIME = "runtime"
 """What an observer is told in place of a backend's id."""
-
-_ROUNDS: ContextVar[Iterator[int]] = ContextVar("rounds")
-"""Counts for the outermost loop that this thread is in. A count for each loop would multiply the limit."""
 
 
 def control_flow(stage: ControlStage, children: Sequence[Run]) -> Run:
@@ -45,16 +45,29 @@ def _if(layer: Layer[Any], children: Sequence[Run], values: Sequence[Array], con
 
 def _while(layer: Layer[Any], children: Sequence[Run], values: Sequence[Array], control: RunControl) -> Sequence[Array]:
     condition, body = children
-    rounds = _ROUNDS.get(count(1))
-    outside = _ROUNDS.set(rounds)
-    try:
-        while _holds(layer, condition(values, control)[0]):
-            control.raise_if_cancelled()
-            check_limit("loop_rounds", next(rounds), layer)
-            values = body(values, control)
-    finally:
-        _ROUNDS.reset(outside)
-    return values
+    # The outermost loop counts for all. A count for each would multiply the limit.
+    rounds = control.rounds if control.rounds is not None else ctypes.c_int64()
+    control, count = replace(control, rounds=rounds) if control.rounds is None else control, len(values)
+    stacks: list[list[Array]] = [[] for _ in layer.outputs[count:]]
+    while _holds(layer, condition(values, control)[0]):
+        control.raise_if_cancelled()
+        rounds.value += 1
+        check_limit("loop_rounds", rounds.value, layer)
+        results = body(values, control)
+        values = results[:count]
+        for stack, row in zip(stacks, results[count:], strict=True):
+            if stack and row.shape != stack[0].shape:
+                raise ExecutionError(f"{layer}: cannot stack shape {list(row.shape)} on {list(stack[0].shape)}")
+            stack.append(row)
+            check_limit("tensor_bytes", len(stack) * row.nbytes, f"{layer}: a stack")
+    filled = zip(stacks, layer.outputs[count:], strict=True)
+    return [*values, *(np.stack(stack) if stack else _no_rows(slot.info, control) for stack, slot in filled)]
+
+
+def _no_rows(info: TensorInfo, control: RunControl) -> Array:
+    """An extent that only a round could tell is 0."""
+    row = (0 if extent is None else substituted(extent, control.extents) for extent in (info.shape or ())[1:])
+    return np.zeros((0, *row), info.dtype.numpy)
 
 
 def _holds(layer: Layer[Any], condition: Array) -> bool:

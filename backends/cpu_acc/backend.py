@@ -25,7 +25,7 @@ class CpuAcc(Backend[Lowering[Any]]):
     """
 
     id = "CpuAcc"
-    takes_symbols = True
+    takes_symbols = takes_control_flow = True
     option_names = frozenset({"target", "cpu"})
 
     def __post_init__(self) -> None:

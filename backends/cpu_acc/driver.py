@@ -35,6 +35,7 @@ class Call(ctypes.Structure):
         ("rounds", ctypes.c_int64),  # gets those of the outermost While, and of the loops inside it
         ("work", ctypes.c_int64),  # gets that of all rounds
         # The rest may be null, or 0.
+        ("in_while", ctypes.c_int64),  # whether the caller is in one, whose rounds are there already
         ("most_rounds", ctypes.c_int64),
         ("most_work", ctypes.c_int64),
         ("cancel_flag", ctypes.c_void_p),

@@ -55,9 +55,13 @@ class Image:
         costs, phases = self.target.costs, list[Phase]()
         self.durations: list[int] = []
         """Of each phase, at most."""
-        for phase, longest in zip(schedule.phases, durations or self._durations(schedule), strict=True):
+        self.live_bytes: list[int] = []
+        """In each phase."""
+        durations = durations or self._durations(schedule)
+        for phase, longest, alive in zip(schedule.phases, durations, schedule.memory.live_bytes[1:-1], strict=True):
             for part in flattened([phase], costs):
                 phases.append(part)
+                self.live_bytes.append(alive)
                 nests = {step.nest for step in steps_in(part)}
                 self.durations.append(longest if part is phase else sum(nest.most_work(costs) for nest in nests))
         self.schedule = replace(schedule, phases=phases)

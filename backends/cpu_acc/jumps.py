@@ -125,7 +125,7 @@ define internal void @move_row(ptr %arena, ptr %constants, ptr %step) nounwind {
 ; Gives the distance to the next phase. To end the native call there, it sets the last phase to 0.
 define internal i64 @jump(ptr %call, ptr %step) nounwind {{
 entry:
-  {read_call("arena", "rounds", "most_rounds", "work", "most_work", "last_phase")}
+  {read_call("arena", "rounds", "in_while", "most_rounds", "work", "most_work", "last_phase")}
   %kind = load i64, ptr %step
   {_fields("distance", "place")}
   %byte = getelementptr i8, ptr %arena, i64 %place
@@ -140,7 +140,7 @@ decide:
 enter:
   {_fields("outermost", start=StepField.ADDRESSES)}
   store i64 -1, ptr %byte
-  %is_inner = icmp eq i64 %outermost, 0
+  %is_inner = icmp ule i64 %outermost, %in_while
   %kept = select i1 %is_inner, i64 %rounds, i64 0
   store i64 %kept, ptr %rounds.at
   br label %go

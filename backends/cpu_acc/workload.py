@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 import time
 from bisect import bisect_right
 from collections import Counter
@@ -107,6 +108,8 @@ class NativeWorkload(Workload):
         pool = shared_pool(self._target, binding.chunks) if binding.wakes_threads else None
         if pool is not None and pool.enter():
             call.pool, call.share = pool.address, pool.share
+        if control.rounds is not None:
+            call.in_while, call.rounds = True, control.rounds.value
         try:
             if control.observer is None:
                 self._run_to_the_end(call, binding)
@@ -116,11 +119,13 @@ class NativeWorkload(Workload):
         finally:
             if pool is not None and call.pool:
                 pool.leave()
+        if control.rounds is not None:
+            control.rounds.value = call.rounds
 
     def _run_to_the_end(self, call: Call, binding: Binding) -> None:
         """A stretch at a time. A long loop returns early, and a jump may lead into any stretch."""
         phase, stretches = 0, binding.stretches
-        call.most_rounds, call.most_work = limits.loop_rounds, binding.most_work
+        call.most_rounds, call.most_work = min(limits.loop_rounds, sys.maxsize), binding.most_work
         while phase < stretches[-1][1]:
             self._run_phases(call, phase, stretches[bisect_right(stretches, phase, key=itemgetter(1))][1])
             phase = call.next_phase
@@ -148,8 +153,8 @@ class NativeWorkload(Workload):
             for chunk in phase:
                 by_chunk.append(Counter[Group]())
                 for layers in chunk:
-                    group = layers or group
                     # A step that has no tasks, or lies in a branch that was not taken, has no ticks.
+                    group = layers if layers and ticks[position] else group
                     by_chunk[-1][group] += int(ticks[position])
                     position += binding.steps[position + StepField.LENGTH]
             # A phase lasts as long as its slowest chunk.

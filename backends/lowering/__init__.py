@@ -5,6 +5,7 @@ views (`views`). `Program.of` joins a subgraph's kernels and fuses them. A backe
 """
 
 from armnn_py.backends.lowering import (  # noqa: F401  (they fill LOWERINGS)
+    children,
     elementwise,
     movement,
     pooling,

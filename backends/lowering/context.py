@@ -88,6 +88,8 @@ class Lowering(Generic[D]):
     machine: Machine
     kernels: list[Kernel] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
+    inner: list[Layer[Any]] = field(default_factory=list)
+    """The layers of its children, whose kernels are among its own."""
     table: Table | None = None
     """Set if the one kernel is a look-up."""
 

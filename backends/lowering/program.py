@@ -53,7 +53,7 @@ class Program:
     checks: tuple[Check, ...]
     """To read after a run, which fails with an `ExecutionError` if one is set."""
     groups: tuple[Group, ...]
-    """The layers, with each elementwise one joined to the layer in whose epilogue it runs."""
+    """The layers, with each elementwise one joined to the layer in whose epilogue it runs. Children's come last."""
 
     @classmethod
     def of(cls, subgraph: Subgraph[Lowering[Any]]) -> Program:
@@ -64,12 +64,15 @@ class Program:
         kernels = fuse([kernel for lowering in lowerings for kernel in lowering.kernels], results)
         kernels = [kernel.rewritten(primitive) for kernel in kernels]
         verify(kernels)
-        return cls(tuple(kernels), inputs, outputs, checks, _groups(subgraph.layers, kernels))
+        inner = dict.fromkeys(layer for lowering in lowerings for layer in lowering.inner)
+        groups = _groups(subgraph.layers, kernels) + _groups(list(inner), list(nested(kernels)))
+        return cls(tuple(kernels), inputs, outputs, checks, groups)
 
 
 def _groups(layers: Sequence[Layer[Any]], kernels: Sequence[Kernel]) -> tuple[Group, ...]:
     leaders: dict[Layer[Any], Layer[Any]] = {}
-    for kernel in kernels:
+    plain = {layer for layer in layers if not layer.descriptor.children}
+    for kernel in (kernel for kernel in kernels if kernel.layers[0] in plain):
         for layer in kernel.layers[1:]:
             if is_arithmetic(layer):
                 leaders.setdefault(layer, kernel.layers[0])

@@ -98,10 +98,11 @@ def test_code_for_a_named_cpu_is_never_run(cpu, complaint):
 
 
 def test_children_follow_their_loop():
-    printed = ann.optimize(repeated(info((3,)), lambda add, x: add(ADD, x, x, name="double"))).show("kernels")
+    network = repeated(info((3,)), lambda add, x: add(ADD, x, x, name="double"))
+    printed = ann.optimize(network, pin={"go": "CpuRef"}).show("kernels")
     assert re.findall(r"^# .*", printed, re.MULTILINE) == [
         '# stage 0: While "loop"',
-        "# stage 0.0.0: CpuAcc",
+        '# stage 0.0.0: CpuRef has no kernels to show for "go"',
         "# stage 0.1.0: CpuAcc",
     ]
     assert '"double":' in printed.partition("stage 0.1.0")[2]

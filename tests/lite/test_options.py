@@ -226,7 +226,7 @@ def test_another_thread_cancels_an_endless_loop():
         report_telemetry_event=lambda self, *event: self.data.append(event),
     )
     interpreter = ready(Options().set_cancellable(True).set_telemetry_profiler(struct), model)
-    with ThreadPoolExecutor(1) as pool:
+    with ann.limits.changed(loop_rounds=2**31), ThreadPoolExecutor(1) as pool:
         call = pool.submit(interpreter.invoke)
         running.wait()
         interpreter.cancel()

@@ -38,7 +38,7 @@ def counting(**options):
 def test_another_thread_cancels_a_loop_and_the_model_works_afterwards(backends):
     running = threading.Event()
     model = counting(backends=backends, profiler=OnStep(lambda step: running.set()))
-    with ThreadPoolExecutor(1) as pool:
+    with ann.limits.changed(loop_rounds=FOREVER), ThreadPoolExecutor(1) as pool:
         call = pool.submit(model, X, FOREVER)
         running.wait()
         model.cancel()
@@ -64,7 +64,7 @@ def test_a_compiled_subgraph_stops_before_its_next_kernel():
 def test_ctrl_c_stops_a_loop():
     model = counting()
     timer = threading.Timer(0.05, signal.raise_signal, [signal.SIGINT])
-    with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+    with ann.limits.changed(loop_rounds=FOREVER), pytest.raises(KeyboardInterrupt):  # noqa: PT012
         timer.start()
         model(X, FOREVER)
     assert_close(model(X, 2), [X + 2])

@@ -102,7 +102,10 @@ def _show_contents(report: Report) -> None:
 def _show_placement(report: Report, every_layer: bool) -> None:
     steps = [each for each in report["layers"] if each["backend"]]
     if every_layer:
-        rows = ((each["name"], each["kind"], each["backend"], ", ".join(each["outputs"])) for each in steps)
+        rows = (
+            (" / ".join([*each["within"], each["name"]]), each["kind"], each["backend"], ", ".join(each["outputs"]))
+            for each in steps
+        )
         terminal.table("Layers", ["name", "kind", "backend", "result"], rows)
     counts = Counter(each["backend"] for each in steps)
     terminal.table("Placement", [">layers", "backend"], ((count, backend) for backend, count in counts.items()))

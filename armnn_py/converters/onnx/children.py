@@ -10,7 +10,7 @@ from armnn_py import layers
 from armnn_py.building import GraphBuilder, Tensor
 from armnn_py.converters.conversion_data import ConversionData
 from armnn_py.converters.onnx.quantized import finish
-from armnn_py.graph import DataType, INetwork
+from armnn_py.graph import DataType, INetwork, is_a
 
 
 def new_builder(outer: GraphBuilder | None = None) -> ConversionData:
@@ -69,9 +69,9 @@ def loop(
             break
         any_rank = [either or other for either, other in zip(any_rank, changes, strict=True)]
     updates = {index: index + 1, **dict(zip(before, after, strict=True))}
-    stacks = [_Stack(builder, body, index, value) for value in emitted]
-    for stack in stacks:
-        updates |= stack.updates
+    # A condition that is true at first and stays so ends nothing, and then the number of rounds is known.
+    if while_first_holds and _is_true(state[0]) and (_is_true(after[0]) or _is_copy(after[0], before[0])):
+        while_first_holds = False
     limit = None if rounds is None else body.take(rounds.reshape())
 
     condition = Child(builder)
@@ -80,26 +80,21 @@ def loop(
     if limit is not None:
         goes_on = goes_on & (seen[index] < seen[limit]) if while_first_holds else seen[index] < seen[limit]
     layer = layers.While(
-        condition.network([goes_on]), body.network([updates.get(each, each) for each in body.operands])
+        condition.network([goes_on]),
+        body.network([*(updates.get(each, each) for each in body.operands), *emitted]),
+        len(emitted),
     )
-    last = dict(zip(body.operands, builder.layer(layer, *body.operands.values()), strict=True))
-    return [last[each] for each in before], [stack.result(last, last[index]) for stack in stacks]
+    results = builder.layer(layer, *body.operands.values())
+    last = dict(zip(body.operands, results, strict=False))
+    return [last[each] for each in before], results[len(last) :]
 
 
-class _Stack:
-    """Collects one emitted value, a row each round.
+def _is_true(flag: Tensor) -> bool:
+    return flag.value is not None and bool(flag.value.all())
 
-    The rows double when they run out. Growing by one would pad all of them in every round.
-    """
 
-    def __init__(self, outer: GraphBuilder, body: Child, index: Tensor, value: Tensor) -> None:
-        self._rank = value.rank
-        self._rows = body.take(outer.full([0, 0], 0, value.dtype))
-        self._shape = body.take(outer.vector([extent or 0 for extent in value.extents]))
-        row, capacity = value.reshape(1, value.shape.product()), self._rows.extent(0)
-        more_rows = capacity.maximum(64).where(index >= capacity, 0)
-        grown = self._rows.pad([0, 0], body.builder.vector(more_rows, row.extent(1) - self._rows.extent(1)))
-        self.updates = {self._rows: grown.apply(layers.ScatterNd(), index.reshape(1, 1), row), self._shape: value.shape}
-
-    def result(self, last: dict[Tensor, Tensor], count: Tensor) -> Tensor:
-        return last[self._rows][:count].reshape(count, last[self._shape].reshape(self._rank))
+def _is_copy(flag: Tensor, original: Tensor) -> bool:
+    slot = flag.slot
+    while is_a(slot.layer, layers.Reshape):
+        slot = slot.layer.inputs[0].producer
+    return slot is original.slot

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from armnn_py.backends import Backend, Refusal
 from armnn_py.backends.cpu_ref import can_evaluate, evaluate
 from armnn_py.graph import Array, Constant, INetwork, Input, Layer, OutputSlot, is_a
 from armnn_py.graph.layer import topological_order
@@ -19,11 +21,15 @@ if TYPE_CHECKING:
 
 # A layer takes most of a millisecond to compile, and ten times that if it needs a kernel of its own.
 _MOST_ROUNDS, _MOST_UNEQUAL_ROUNDS, _MOST_LAYERS = 1024, 16, 12_000
+_MOST_ROUNDS_OF_A_TAKEN_LOOP = 32
+"""Where a backend runs the loop itself, straight code saves only the counting."""
 _LARGEST_COUNTER = 16
 """In elements."""
 
 
-def unroll_loops(layer: Layer[While], rewrite: Callable[[INetwork], None]) -> list[Layer[Any]]:
+def unroll_loops(
+    layer: Layer[While], rewrite: Callable[[INetwork], None], backend: Backend[Any] | None = None
+) -> list[Layer[Any]]:
     """A loop of a known, modest number of rounds becomes that many copies of its rewritten body.
 
     Counters then fold, shapes that depend on them become known, and a backend gets all the rounds as one subgraph.
@@ -35,10 +41,23 @@ def unroll_loops(layer: Layer[While], rewrite: Callable[[INetwork], None]) -> li
     room = (_MOST_LAYERS - len(layer.network.layers)) // (1 + sum(each.descriptor.computes for each in body.layers))
     most = _MOST_ROUNDS if _has_equal_rounds(layer) else _MOST_UNEQUAL_ROUNDS
     rounds = count_rounds(layer, min(room, most, limits.loop_rounds))
-    if rounds is None or not (keeps_elements(body, values, values) and keeps_elements(body, values, layer.outputs)):
+    following = [*values, *layer.outputs[len(values) :]]
+    if rounds is None or not (keeps_elements(body, values, following) and keeps_elements(body, values, layer.outputs)):
         return []
     rewrite(body)
-    return inline(layer, body, values, rounds)
+    if (rounds > _MOST_ROUNDS_OF_A_TAKEN_LOOP and _takes(backend, layer, body)) or (
+        not rounds and layer.descriptor.stacked
+    ):
+        return []
+    return inline(layer, body, values, rounds, layer.descriptor.stacked)
+
+
+def _takes(backend: Backend[Any] | None, layer: Layer[While], body: INetwork) -> bool:
+    if backend is None or not backend.takes_control_flow:
+        return False
+    original, layer.descriptor = layer.descriptor, replace(layer.descriptor, body=body)
+    plan, layer.descriptor = backend.plan(layer), original
+    return not isinstance(plan, Refusal)
 
 
 def _has_equal_rounds(layer: Layer[While]) -> bool:
@@ -77,7 +96,7 @@ def count_rounds(layer: Layer[While], most: int = _MOST_ROUNDS) -> int | None:
 def _rounds(body: INetwork) -> networkx.MultiDiGraph[Layer[Any]]:
     """The body's graph, in which each result also feeds the next round's input."""
     graph = body.to_networkx()
-    graph.add_edges_from(zip(body.outputs, body.inputs, strict=True))
+    graph.add_edges_from(zip(body.outputs, body.inputs, strict=False))
     return graph
 
 
