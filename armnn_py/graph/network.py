@@ -336,7 +336,15 @@ def all_layers(network: INetwork) -> Iterator[Layer[Any]]:
 def checked_network(value: object) -> INetwork:
     if not isinstance(value, INetwork):
         raise ArgumentError(f"expected an INetwork, such as `load` returns, not {type(value).__name__}")
+    if any(map(_has_symbols, all_layers(value))):
+        raise ArgumentError("the network has a compiled model's symbols; `optimize` gives one with numbers")
     return value
+
+
+def _has_symbols(layer: Layer[Any]) -> bool:
+    """They mean nothing outside their compilation."""
+    stated = (slot.stated.shape or () for slot in layer.outputs if slot.stated is not None)
+    return is_a(layer, SymbolicConstant) or any(is_symbolic(extent) for shape in stated for extent in shape)
 
 
 def _state_types(layer: Layer[Any], output: TensorInfo | Sequence[TensorInfo | None]) -> None:

@@ -216,3 +216,10 @@ def test_windows_need_no_guard(padding, ceil_mode):
             ]
             assert window.overhang >= fixed.overhang
         assert not scope.guards
+
+
+@pytest.mark.parametrize("use", [ann.compile, ann.optimize, ann.serialize])
+def test_symbols_do_not_leave_their_model(use):
+    model = serves(function([ROWS], attention), [[(1, 3, 4)]])
+    with pytest.raises(ann.ArgumentError, match="a compiled model's symbols"):
+        use(model.optimized.network)
