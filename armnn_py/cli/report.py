@@ -36,6 +36,7 @@ class _Nowhere(Backend[None]):
     """The last choice, which takes any layer, so that a model that cannot run can still be looked at."""
 
     id = UNSUPPORTED
+    takes_symbols = True
 
     def plan(self, layer: Layer[Any]) -> None:
         return None

@@ -8,8 +8,9 @@ import pytest
 
 import armnn_py as ann
 from armnn_py import layers
+from armnn_py.cli.report import describe
 from armnn_py.layers import ComparisonOperation, ReduceOperation
-from armnn_py.optimizer import RemainderStage
+from armnn_py.optimizer import OptimizerOptions, RemainderStage
 from tests.support.dynamic_models import ADD, MUL, Recorder, function, placed, repeated
 from tests.support.graphs import assert_close, info, run_reference
 from tests.support.streams import assert_serves_all, counted_compilations
@@ -159,3 +160,14 @@ def test_the_placement_is_known_before_a_run():
     model = ann.compile(function([info((6, 4))], lambda add, x: add(layers.Softmax(), positive_rows(add, x), name="s")))
     assert placed(model)["s"] == "CpuAcc"
     assert "stage 2.0.0: CpuAcc" in model.show("kernels")
+
+
+def test_a_report_leads_through_a_cut():
+    network = function([info(("n", 4))], lambda add, x: add(layers.Softmax(), positive_rows(add, x), name="s"))
+    report = describe(network, OptimizerOptions())
+    assert report["inputs"][0]["type"] == "float32[n, 4]"
+    node, kinds = report["layers"][-1], []
+    while sources := [each["from"] for each in node["inputs"] if each["from"] is not None]:
+        node = report["layers"][sources[0]]
+        kinds.append(node["kind"])
+    assert (kinds[1], node["name"]) == ("Softmax", "a")
