@@ -268,9 +268,12 @@ class INetwork:
         return [
             (
                 layer.descriptor,
-                (layer.name_parts, layer.origins, layer.trusted),
+                layer.name,
+                layer.origins,
                 [source and (position[source.layer], source.index) for source in layer.sources],
                 [(slot.stated, slot._info, slot.origins) for slot in layer.outputs],
+                layer.name_parts,
+                layer.trusted,
             )
             for layer in self._layers
         ]
@@ -279,11 +282,13 @@ class INetwork:
         return _empty, (self._defaults,), self.__getstate__()
 
     def __setstate__(self, rows: list[tuple[Any, ...]]) -> None:
-        layers = [Layer(self, descriptor, "", len(sources)) for descriptor, _, sources, _ in rows]
-        for layer, (_, provenance, _, _) in zip(layers, rows, strict=True):
-            layer.name_parts, layer.origins, layer.trusted = provenance
+        """Rows grow only at their ends, so that pickles of earlier releases open."""
+        layers = [Layer(self, descriptor, name, len(sources)) for descriptor, name, _, sources, *_ in rows]
+        for layer in layers:
             self._register(layer)
-        for layer, (_, _, sources, results) in zip(layers, rows, strict=True):
+        for layer, (_, _, origins, sources, results, *rest) in zip(layers, rows, strict=True):
+            layer.origins = origins
+            layer.name_parts, layer.trusted = rest or (layer.name_parts, layer.trusted)
             for result, described in zip(layer.outputs, results, strict=True):
                 result.stated, result._info, result.origins = described
             for slot, source in zip(layer.inputs, sources, strict=True):

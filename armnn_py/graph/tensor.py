@@ -128,9 +128,9 @@ class TensorInfo:
     dtype: DataType
     quantization: Quantization | None
     constant: bool
-    names: tuple[str | None, ...] = field(compare=False)
+    names: tuple[str | None, ...] = field(default=(), compare=False)
     """For each axis, what its unknown extent is called. Empty if none has a name."""
-    names_are_hints: bool = field(compare=False)
+    names_are_hints: bool = field(default=False, compare=False)
     """True for an exporter's names, which often lie. Otherwise inputs' extents of one name have to be equal."""
 
     def __init__(

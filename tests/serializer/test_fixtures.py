@@ -2,6 +2,7 @@
 
 import enum
 import json
+import pickle
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 
@@ -19,9 +20,16 @@ CHECKSUMMED = ["digits-checksum", "digits-checksum-strict"]
 
 @pytest.mark.parametrize("name", ["digits", "digits-strict", "digits-20.08-strict", "beyond-arm-nn", *CHECKSUMMED])
 def test_an_old_file_gives_its_old_results(name):
+    assert_old_results(ann.compile(ann.load(FIXTURES / f"{name}.armnn"), backends=["CpuRef"]), name.split("-")[0])
+
+
+def test_an_old_pickle_gives_its_old_results():
+    assert_old_results(pickle.loads((FIXTURES / "beyond-arm-nn.pickle").read_bytes()), "beyond")
+
+
+def assert_old_results(model, name):
     """Each array holds two calls in a row, so that state counts."""
-    model = ann.compile(ann.load(FIXTURES / f"{name}.armnn"), backends=["CpuRef"])
-    data = np.load(FIXTURES / f"{name.split('-')[0]}.npz")
+    data = np.load(FIXTURES / f"{name}.npz")
     for call in range(2):
         results = model(**{binding.name: data[binding.name][call] for binding in model.inputs})
         assert_close(results, [data[binding.name][call] for binding in model.outputs])
