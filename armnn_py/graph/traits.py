@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from armnn_py.graph.tensor import DataType, Quantization
+from armnn_py.graph.tensor import Array, DataType, Quantization
 
 Order: TypeAlias = tuple[int, ...]
 """Axis i of a transposed tensor is axis `order[i]` of the original."""
 Parameters: TypeAlias = Mapping[str, Any]
 """A layer's fields and constant inputs, by name."""
+Affine: TypeAlias = tuple[Array | float, Array | float]
+"""A scale and a shift, which broadcast against the data."""
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,14 @@ class Normalizes(OnRealValues):
 
     bounded: bool = True
     """Whether the result is of a moderate size, whatever the input."""
+
+
+class ScalesAndShifts(Trait):
+    """While all its other inputs are constants, the layer may compute `x * scale + shift` of one."""
+
+    def coefficients(self, descriptor: Any, index: int, rank: int, constants: Sequence[Array]) -> Affine | None:
+        """For input `index` as x, which has that rank, and the real values of the others."""
+        raise NotImplementedError
 
 
 class Magnifies(Trait):

@@ -6,9 +6,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Any
 
-from armnn_py.graph import DataType, Descriptor, Operand, Shape, TensorInfo
-from armnn_py.graph.traits import Elementwise, FixedRange, KeepsOrder, Magnifies, OwnType, Trait
+from armnn_py.graph import Array, DataType, Descriptor, Operand, Shape, TensorInfo
+from armnn_py.graph.traits import (
+    Affine,
+    Elementwise,
+    FixedRange,
+    KeepsOrder,
+    Magnifies,
+    OwnType,
+    ScalesAndShifts,
+    Trait,
+)
 from armnn_py.layers.shapes import broadcast, require
 
 UNCLAMPED = (-math.inf, math.inf)
@@ -145,6 +155,18 @@ class BinaryOperation(Enum):
     RIGHT_SHIFT = auto()
 
 
+class _ByArithmetic(ScalesAndShifts):
+    def coefficients(self, descriptor: Any, index: int, rank: int, constants: Sequence[Array]) -> Affine | None:
+        (other,) = constants
+        by_operation: dict[BinaryOperation, Affine | None] = {
+            BinaryOperation.MUL: (other, 0),
+            BinaryOperation.ADD: (1, other),
+            BinaryOperation.SUB: (-1, other) if index else (1, -other),
+            BinaryOperation.DIV: None if index else (1 / other, 0),
+        }
+        return by_operation.get(descriptor.operation)
+
+
 @dataclass(frozen=True)
 class ElementwiseBinary(Clamping):
     operation: BinaryOperation
@@ -152,7 +174,7 @@ class ElementwiseBinary(Clamping):
     @property
     def traits(self) -> tuple[Trait, ...]:
         magnifies = self.operation in (BinaryOperation.POWER, BinaryOperation.SQUARED_DIFFERENCE)
-        return (Elementwise(), Magnifies()) if magnifies else (Elementwise(),)
+        return Elementwise(), Magnifies() if magnifies else _ByArithmetic()
 
     def check(self) -> None:
         require(isinstance(self.operation, BinaryOperation), f"{self.operation!r} is not a BinaryOperation")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from armnn_py.graph import Descriptor, Operand, Shape
-from armnn_py.graph.traits import AlongAxes, FixedRange, Normalizes, OnRealValues
+from armnn_py.graph import Array, Descriptor, Operand, Shape
+from armnn_py.graph.traits import Affine, AlongAxes, FixedRange, Normalizes, OnRealValues, ScalesAndShifts
 from armnn_py.layers.shapes import agree, broadcast, check_axis, product, require
 
 
@@ -37,6 +39,16 @@ class LogSoftmax(Descriptor):
         return x.shape
 
 
+class _ByStatistics(ScalesAndShifts):
+    def coefficients(self, descriptor: Any, index: int, rank: int, constants: Sequence[Array]) -> Affine | None:
+        if index != 0:
+            return None
+        along_axis = [-1] + [1] * (rank - 1 - descriptor.axis % rank)
+        mean, variance, beta, gamma = (constant.reshape(along_axis) for constant in constants)
+        scale = gamma / (variance + descriptor.epsilon) ** 0.5
+        return scale, beta - mean * scale
+
+
 @dataclass(frozen=True)
 class BatchNormalization(Descriptor):
     """(x - mean) / sqrt(variance + epsilon) * gamma + beta, with one of each for each index along `axis`."""
@@ -44,7 +56,7 @@ class BatchNormalization(Descriptor):
     epsilon: float = 1e-4
     axis: int = -1
 
-    traits = AlongAxes("axis"), OnRealValues()
+    traits = AlongAxes("axis"), OnRealValues(), _ByStatistics()
 
     def infer_shape(self, x: Operand, mean: Operand, variance: Operand, beta: Operand, gamma: Operand) -> Shape:
         axis = check_axis(self.axis, x.rank)

@@ -14,7 +14,7 @@ from armnn_py.graph import INetwork
 from armnn_py.lite.delegates import Delegate
 from armnn_py.lite.errors import BackendError
 from armnn_py.lite.options import Options
-from armnn_py.optimizer.passes import PASS_NAMES
+from armnn_py.optimizer.passes import FUSION_NAMES
 from armnn_py.runtime import CompileOptions, Model, TelemetryProfiler
 from armnn_py.runtime.context import Context
 from armnn_py.runtime.telemetry import TelemetryCode, TelemetrySettings, TelemetrySource, status
@@ -40,7 +40,7 @@ class Engine:
             float16=options.allow_fp16_precision_for_fp32,
             buffer_handles=options.allow_buffer_handle_output,
             cancellable=options.cancellable,
-            disabled_passes=() if fuse else [name for name in PASS_NAMES if name.startswith("fuse_")],
+            disabled_passes=() if fuse else FUSION_NAMES,
         )
         self._backends: dict[str, Backend[Any]] = {}
         self._delegated: list[Backend[Any]] = []

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from armnn_py import layers
 from armnn_py.graph import Descriptor, INetwork, Layer
-from armnn_py.graph.traits import AnyAxisOrder, Elementwise, KeepsOrder, MatrixProduct, ReadsWindows, Trait
+from armnn_py.graph.traits import Elementwise, KeepsOrder, MatrixProduct, ReadsWindows, ScalesAndShifts, Trait
 from armnn_py.layers.reshaping import Reshaping
 from armnn_py.optimizer.passes.activation import fuse_activation
 from armnn_py.optimizer.passes.batch_norm import fuse_batch_norm
@@ -48,17 +48,16 @@ _TIDYING: Rules = {
     scatter_to_concat: layers.ScatterNd,
     slice_before_concat: layers.Slice,
 }
-_FUSING: Rules = {
-    **_TIDYING,
+_FUSIONS: Rules = {
     fuse_dilation: layers.BatchToSpaceNd,
     fuse_pad: ReadsWindows,
-    matmul_to_fully_connected: layers.BatchMatMul,
     fuse_transpose: MatrixProduct,
     fuse_layer_norm: layers.ElementwiseBinary,
     fuse_gelu: layers.ElementwiseBinary,
-    fuse_batch_norm: AnyAxisOrder,
+    fuse_batch_norm: ScalesAndShifts,
     fuse_activation: layers.Activation,
 }
+_FUSING: Rules = {**_TIDYING, matmul_to_fully_connected: layers.BatchMatMul, **_FUSIONS}
 # A sunk reshape could break up a pattern, and a transpose that has become a reshape can no longer cancel.
 _MOVING: Rules = {**_FUSING, sink_reshape: Elementwise}
 _FINISHING: Rules = {**_MOVING, transpose_to_reshape: layers.Transpose}
@@ -73,6 +72,7 @@ _WHOLE_NETWORK = (
 )
 
 PASS_NAMES = tuple(each.__name__ for each in (unroll_loops, *_FINISHING, *_WHOLE_NETWORK))
+FUSION_NAMES = tuple(each.__name__ for each in _FUSIONS)
 
 # Cancelled transposes join their neighbours' regions, in which more may cancel. Models need one or two rounds.
 _SINKING_ROUNDS = 4

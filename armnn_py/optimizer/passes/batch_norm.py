@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from armnn_py import layers
-from armnn_py.graph import Array, DataType, InputSlot, Layer, is_a
+from armnn_py.graph import Array, DataType, InputSlot, Layer
 from armnn_py.graph.symbols import is_symbolic
-from armnn_py.layers import BinaryOperation
+from armnn_py.graph.traits import ScalesAndShifts
 from armnn_py.layers.convolution import Weighted
 from armnn_py.layers.elementwise import UNCLAMPED
 from armnn_py.layers.windows import has_channels_first
@@ -57,28 +56,15 @@ def _ends_with_float_bias(layer: Layer[Weighted]) -> bool:
 
 def _scale_and_shift(layer: Layer[Any], data: InputSlot, axis: int) -> tuple[Array, Array] | None:
     """What the layer does to each channel of `data`, if it does no more than that."""
-    shape = data.info.static_shape
+    shape, trait = data.info.static_shape, layer.trait(ScalesAndShifts)
     constants = [slot.info.dequantize(slot.value) for slot in layer.inputs if slot.value is not None]
     if len(constants) != len(layer.inputs) - 1 or any(constant.dtype.kind != "f" for constant in constants):
         return None
-    if is_a(layer, layers.BatchNormalization):
-        if data.index != 0 or layer.descriptor.axis % len(shape) != axis:
-            return None
-        mean, variance, beta, gamma = (constant.ravel().astype(np.float64) for constant in constants)
-        scale = gamma / np.sqrt(variance + layer.descriptor.epsilon)
-        return scale, beta - mean * scale
-    if not is_a(layer, layers.ElementwiseBinary) or is_symbolic(shape[axis]):
+    wide = [constant.astype(np.float64) for constant in constants]
+    affine = trait.coefficients(layer.descriptor, data.index, len(shape), wide) if trait else None
+    if affine is None or is_symbolic(shape[axis]):
         return None
-    (operand,) = constants
-    aligned = (1,) * (len(shape) - operand.ndim) + operand.shape
-    if aligned[axis] != operand.size:
+    scale, shift = (np.array(each, ndmin=len(shape)) for each in affine)
+    if scale.shape[axis] != scale.size or shift.shape[axis] != shift.size:
         return None
-    vector = np.broadcast_to(operand.ravel().astype(np.float64), shape[axis])
-    ones, zeros = np.ones_like(vector), np.zeros_like(vector)
-    by_operation = {
-        BinaryOperation.MUL: (vector, zeros),
-        BinaryOperation.ADD: (ones, vector),
-        BinaryOperation.SUB: (-ones, vector) if data.index else (ones, -vector),
-        BinaryOperation.DIV: None if data.index else (1 / vector, zeros),
-    }
-    return by_operation.get(layer.descriptor.operation)
+    return np.broadcast_to(scale.ravel(), shape[axis]), np.broadcast_to(shift.ravel(), shape[axis])
