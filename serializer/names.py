@@ -7,6 +7,7 @@ from enum import Enum
 from typing import TypeVar
 
 from armnn_py.converters.recurrent import ACTIVATIONS as CELL_ACTIVATIONS
+from armnn_py.errors import UnsupportedError
 from armnn_py.layers import (
     ActivationFunction,
     BinaryOperation,
@@ -93,3 +94,9 @@ LSTM_ACTIVATIONS = {code: activation for code, activation in CELL_ACTIVATIONS.it
 def name_of(table: Mapping[T, object], ours: object) -> T | None:
     """Arm NN's first name for a value."""
     return next((name for name, value in table.items() if value == ours), None)
+
+
+def spelled(table: Mapping[str, object], member: Enum) -> str:
+    if (name := name_of(table, member)) is None:
+        raise UnsupportedError(f"Arm NN has no {type(member).__name__}.{member.name}")
+    return name

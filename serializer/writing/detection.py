@@ -16,4 +16,4 @@ def detection_post_process(layer: Writing[layers.DetectionPostProcess]) -> Draft
     need(descriptor.regular_nms or descriptor.classes_per_detection == 1, "one class for each detection")
     record = {theirs: getattr(descriptor, ours) for theirs, ours in names.DETECTION_FIELDS.items()}
     record |= dict(zip(names.DETECTION_SCALES, descriptor.scales, strict=True))
-    return Draft("DetectionPostProcess", record, layer.inputs[:2], {"anchors": layer.constant(2)})
+    return Draft("DetectionPostProcess", record, layer.inputs[:2], {"anchors": layer.constant(2)}, converts=True)

@@ -16,9 +16,9 @@ from armnn_py.graph import DataType, Quantization, TensorInfo
 from armnn_py.layers import ActivationFunction, BinaryOperation, UnaryOperation
 from armnn_py.serializer import names
 from armnn_py.serializer.branches import merge_inputs
-from armnn_py.serializer.names import name_of
+from armnn_py.serializer.names import name_of, spelled
 from armnn_py.serializer.writing.types import in_float32
-from armnn_py.serializer.writing.writer import Draft, Writing, extents_of, need, reshaped, rewrites, spelled, writes
+from armnn_py.serializer.writing.writer import Draft, Writing, extents_of, need, reshaped, rewrites, writes
 
 _GELUS = (ActivationFunction.GELU, ActivationFunction.GELU_TANH)
 _INTERPOLATED_IN_INT16 = (
@@ -130,13 +130,14 @@ def binary(layer: Writing[layers.ElementwiseBinary]) -> Draft:
 
 @writes(layers.Comparison, knowing="operation")
 def comparison(layer: Writing[layers.Comparison]) -> Draft:
-    return Draft("Comparison", {"operation": spelled(names.COMPARISONS, layer.descriptor.operation)}, layer.inputs)
+    name = spelled(names.COMPARISONS, layer.descriptor.operation)
+    return Draft("Comparison", {"operation": name}, layer.inputs, converts=True)
 
 
 @writes(layers.Quantize, mixes_types=True)
 def quantize(layer: Writing[layers.Quantize]) -> Draft:
     need(layer.result.quantization, "a quantized result")
-    return Draft("Quantize")
+    return Draft("Quantize", converts=True)
 
 
 @rewrites(layers.Dequantize)
@@ -153,7 +154,7 @@ def scale_apart(layer: Writing[layers.Dequantize]) -> Tensor | None:
 
 @writes(layers.Dequantize, mixes_types=True)
 def dequantize(layer: Writing[layers.Dequantize]) -> Draft:
-    return Draft("Dequantize" if layer.x.info.quantization else "Cast")
+    return Draft("Dequantize" if layer.x.info.quantization else "Cast", converts=True)
 
 
 @rewrites(layers.Cast)
@@ -172,7 +173,7 @@ def cast(layer: Writing[layers.Cast]) -> Draft:
     given, wanted = layer.x.dtype, layer.result.dtype
     if wanted not in (DataType.FLOAT16, DataType.FLOAT32, DataType.INT32, DataType.INT64):
         need(np.can_cast(given.numpy, wanted.numpy), f"a cast to {wanted.value} to lose nothing, since it rounds")
-    return Draft("Cast")
+    return Draft("Cast", converts=True)
 
 
 @writes(layers.Switch, mixes_types=True)

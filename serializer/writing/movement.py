@@ -16,7 +16,7 @@ from armnn_py.graph import Constant, DataType, Extents, OutputSlot, TensorInfo
 from armnn_py.layers import PadMode
 from armnn_py.layers.shapes import product
 from armnn_py.serializer import names
-from armnn_py.serializer.names import name_of
+from armnn_py.serializer.names import name_of, spelled
 from armnn_py.serializer.schema import Record
 from armnn_py.serializer.writing.releases import HIGHEST_RANK, Fault
 from armnn_py.serializer.writing.writer import (
@@ -27,7 +27,6 @@ from armnn_py.serializer.writing.writer import (
     need,
     reshaped,
     rewrites,
-    spelled,
     static_extents_of,
     target_shape,
     writes,
@@ -259,7 +258,7 @@ def gather(layer: Writing[layers.Gather]) -> Draft:
     if indices.value is not None and (indices.value < 0).any():
         extent = known(extents_of(layer.x)[axis], "the extent that a negative index counts back from")
         counted_from_front = indices.value.astype(np.int64) + extent * (indices.value < 0)
-    return Draft("Gather", {"axis": axis}, [layer.x, _int32(indices, counted_from_front)])
+    return Draft("Gather", {"axis": axis}, parameters=[_int32(indices, counted_from_front)])
 
 
 @rewrites(layers.GatherNd)
@@ -284,7 +283,7 @@ def gather_by_flat_index(layer: Writing[layers.GatherNd]) -> Tensor | None:
 
 @writes(layers.GatherNd)
 def gather_nd(layer: Writing[layers.GatherNd]) -> Draft:
-    return Draft("GatherNd", inputs=[layer.x, _int32(layer.input(1))])
+    return Draft("GatherNd", parameters=[_int32(layer.input(1))])
 
 
 @rewrites(layers.Tile)
@@ -315,7 +314,7 @@ def reverse_by_slicing(layer: Writing[layers.Reverse]) -> Tensor | None:
 
 @writes(layers.Reverse)
 def reverse(layer: Writing[layers.Reverse]) -> Draft:
-    return Draft("ReverseV2", inputs=[layer.x, _int32(layer.input(1))])
+    return Draft("ReverseV2", parameters=[_int32(layer.input(1))])
 
 
 @rewrites(layers.BroadcastTo)
@@ -336,9 +335,9 @@ def fill(layer: Writing[layers.BroadcastTo]) -> Draft:
     value = layer.x.info.dequantize(layer.constant(0).value).item()
     need(layer.result.dtype is not DataType.BOOL, "a number to fill with")
     need(layer.result.dtype.is_float or np.float32(value).item() == value, "a fill that float32 holds")
-    return Draft("Fill", {"value": float(value)}, [_int32(layer.input(1))])
+    return Draft("Fill", {"value": float(value)}, [_int32(layer.input(1))], converts=True)
 
 
 @writes(layers.ShapeOf, knowing="dtype", mixes_types=True)
 def shape_of(layer: Writing[layers.ShapeOf]) -> Draft:
-    return Draft("Shape")
+    return Draft("Shape", converts=True)

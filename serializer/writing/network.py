@@ -20,7 +20,7 @@ from armnn_py.serializer.writing.limits import check_takes, why_idle
 from armnn_py.serializer.writing.releases import Release
 from armnn_py.serializer.writing.types import GENERAL_RULES
 from armnn_py.serializer.writing.workarounds import with_workarounds
-from armnn_py.serializer.writing.writer import RULES, WRITERS, Draft, Writing, check_understood, need, writes
+from armnn_py.serializer.writing.writer import Draft, Spelling, Writing, need, spelling_of, writes
 
 
 def translate(network: INetwork, release: Release, keep_unknown_batch: bool) -> Translation:
@@ -76,9 +76,9 @@ class Translation:
 
     def _translate(self, layer: Layer[Any]) -> None:
         try:
-            check_understood(layer.descriptor)
-            if (parts := self._rewrite(layer)) is None:
-                self._write(layer)
+            spelling = spelling_of(layer.descriptor)
+            if (parts := self._rewrite(layer, spelling)) is None:
+                self._write(layer, spelling)
                 return
         except (UnsupportedError, GraphError) as reason:
             # The layer itself is valid, so a misfit means that a rule's parts cannot stand for it.
@@ -89,30 +89,30 @@ class Translation:
             if not folds(part, self._release):
                 self._translate(part)
 
-    def _rewrite(self, layer: Layer[Any]) -> list[Layer[Any]] | None:
+    def _rewrite(self, layer: Layer[Any], spelling: Spelling) -> list[Layer[Any]] | None:
         """Applies the first rule that fits, and returns the layers that it made."""
         writing = Writing(layer, self._release)
-        for rule in (*GENERAL_RULES, *RULES.get(type(layer.descriptor), ())) if layer.descriptor.computes else ():
+        for rule in (*GENERAL_RULES, *spelling.rules) if layer.descriptor.computes else ():
             if (made := rule(writing)) is not None:
                 for old, new in zip(layer.outputs, [made] if isinstance(made, Tensor) else made, strict=True):
                     old.replace_uses_with(new.slot)
                 return writing.builder.added
         return None
 
-    def _write(self, layer: Layer[Any]) -> None:
+    def _write(self, layer: Layer[Any], spelling: Spelling) -> None:
         writing = Writing(layer, self._release)
-        if type(layer.descriptor) not in WRITERS:
+        if spelling.writer is None:
             raise UnsupportedError("Arm NN has no such layer")
-        draft = WRITERS[type(layer.descriptor)](writing)
+        draft = spelling.writer(writing)
         given = writing.inputs[:1] if draft.inputs is None else draft.inputs
-        sources = [each.slot if isinstance(each, Tensor) else each for each in given]
+        sources = [each.slot if isinstance(each, Tensor) else each for each in (*given, *draft.parameters)]
         results = layer.outputs if draft.outputs is None else draft.outputs
         types = [each if isinstance(each, TensorInfo) else each.info for each in results]
         operands = [each.info for each in sources]
         for info in [*types, *operands, *(each.info for each in draft.constants.values())] if results else ():
             check_expressible(info)
         check_fits(f"{draft.kind}Descriptor", draft.descriptor)
-        check_takes(self._release, draft, operands, types)
+        check_takes(writing, draft, operands, types)
         node = ArmnnLayer(
             draft.kind, layer.name, draft.descriptor, list(map(self._link, sources)), list(types), draft.constants
         )
@@ -166,7 +166,7 @@ def constant(layer: Writing[Constant]) -> Draft:
     if layer.result.dtype is DataType.BOOL:
         ones = layer.descriptor.value.astype(np.float32)
         operands = [Constant(TensorInfo(ones.shape, constant=True), each) for each in (ones, np.zeros_like(ones))]
-        return Draft("Comparison", {"operation": "Greater"}, operands)
+        return Draft("Comparison", {"operation": "Greater"}, operands, converts=True)
     return Draft("Constant", constants={"input": layer.descriptor})
 
 

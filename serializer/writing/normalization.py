@@ -14,6 +14,7 @@ from armnn_py.graph import DataType, Quantization
 from armnn_py.layers import ReduceOperation
 from armnn_py.layers.shapes import product
 from armnn_py.serializer import names
+from armnn_py.serializer.names import spelled
 from armnn_py.serializer.writing.releases import Fault
 from armnn_py.serializer.writing.writer import (
     Draft,
@@ -23,7 +24,6 @@ from armnn_py.serializer.writing.writer import (
     need,
     reshaped,
     rewrites,
-    spelled,
     static_extents_of,
     writes,
 )
@@ -178,4 +178,4 @@ def reduce(layer: Writing[layers.Reduce]) -> Draft:
 @writes(layers.ArgMinMax, knowing="largest dtype")
 def arg_min_max(layer: Writing[layers.ArgMinMax]) -> Draft:
     function = "Max" if layer.descriptor.largest else "Min"
-    return Draft("ArgMinMax", {"argMinMaxFunction": function, "axis": layer.integers(1)[0]})
+    return Draft("ArgMinMax", {"argMinMaxFunction": function, "axis": layer.integers(1)[0]}, converts=True)

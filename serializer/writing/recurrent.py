@@ -125,7 +125,7 @@ def q_lstm(layer: Writing[layers.QLstm]) -> Draft:
         "hiddenStateScale": hidden.scale,
         "hiddenStateZeroPoint": hidden.zero_point,
     }
-    return Draft("QLstm", record, layer.inputs[:3], held, [state, cell, output])
+    return Draft("QLstm", record, [layer.x], held, [state, cell, output], parameters=layer.inputs[1:3])
 
 
 @writes(layers.QuantizedLstm, mixes_types=True)

@@ -15,7 +15,7 @@ from armnn_py.graph import DataType, Quantization, TensorInfo, is_a
 from armnn_py.graph.traits import MovesData
 from armnn_py.layers.convolution import Weighted
 from armnn_py.layers.elementwise import UNCLAMPED, Clamping
-from armnn_py.serializer.writing.writer import MIXING, Writing, need, rewrites
+from armnn_py.serializer.writing.writer import SPELLINGS, Writing, need, rewrites
 
 
 def separate_clamp(layer: Writing[Any]) -> Tensor | None:
@@ -54,7 +54,8 @@ def in_float32(x: Tensor) -> Tensor:
 
 
 def compute_in_float(layer: Writing[Any]) -> Sequence[Tensor] | None:
-    return _in_float_throughout(layer) if type(layer.descriptor) not in MIXING and _needs_float(layer) else None
+    mixes_types = SPELLINGS[type(layer.descriptor)].mixes_types
+    return _in_float_throughout(layer) if not mixes_types and _needs_float(layer) else None
 
 
 @rewrites(layers.ElementwiseUnary, layers.LayerNormalization, layers.LogSoftmax)

@@ -15,19 +15,10 @@ from armnn_py.layers import DataLayout, Padding, PoolingFunction
 from armnn_py.layers.pooling import Pooling
 from armnn_py.layers.windows import Pads, Sliding
 from armnn_py.serializer import names
+from armnn_py.serializer.names import spelled
 from armnn_py.serializer.schema import Record
 from armnn_py.serializer.writing.releases import Fault
-from armnn_py.serializer.writing.writer import (
-    Draft,
-    Writing,
-    extents_of,
-    known,
-    need,
-    reshaped,
-    rewrites,
-    spelled,
-    writes,
-)
+from armnn_py.serializer.writing.writer import Draft, Writing, extents_of, known, need, reshaped, rewrites, writes
 
 _SLIDING = "stride dilation padding layout clamp"
 
@@ -61,7 +52,7 @@ def _sliding(descriptor: Sliding, pads: Pads) -> Record:
 def _weighted(layer: Writing[Any], descriptor: Record, always_held: bool = False) -> Draft:
     descriptor = descriptor | {"biasEnabled": layer.has(2)}
     if not (always_held or layer.release.weights_in_layer):
-        return Draft(layer.layer.kind, descriptor, layer.inputs)
+        return Draft(layer.layer.kind, descriptor, parameters=layer.inputs[1:])
     held = {name: layer.constant(index) for index, name in enumerate(("weights", "biases"), 1) if layer.has(index)}
     return Draft(layer.layer.kind, descriptor, constants=held)
 

@@ -12,7 +12,8 @@ from armnn_py.graph import Constant, DataType, TensorInfo
 from armnn_py.serializer.nodes import ArmnnLayer, Link
 from armnn_py.serializer.writing.releases import Fault, Release
 
-_CONVOLUTIONS = ("Convolution2d", "DepthwiseConvolution2d")
+_FOLDED_INTO = ("Convolution2d", "DepthwiseConvolution2d")
+"""Those into whose weights and padding Arm NN's optimizer folds their neighbours."""
 _Readers: TypeAlias = Mapping[ArmnnLayer, Sequence[ArmnnLayer]]
 
 
@@ -77,7 +78,7 @@ def _is_pad_unfit_to_fold(producer: ArmnnLayer, reader: ArmnnLayer, readers: _Re
     """
     if producer.kind != "Pad":
         return False
-    if reader.kind in _CONVOLUTIONS:
+    if reader.kind in _FOLDED_INTO:
         return any(link.node is producer or link.slot for link in reader.inputs[1:])
     return reader.kind == "Pooling2d"
 
@@ -94,7 +95,7 @@ def _is_dequantize_unfit_to_fold(producer: ArmnnLayer, reader: ArmnnLayer, reade
 
 def _is_normalization_unfit_to_fold(producer: ArmnnLayer, reader: ArmnnLayer, readers: _Readers) -> bool:
     """The fold overwrites weights and bias, taking them for constants. It ignores the layout and rounds to float16."""
-    if producer.kind not in _CONVOLUTIONS or reader.kind != "BatchNormalization":
+    if producer.kind not in _FOLDED_INTO or reader.kind != "BatchNormalization":
         return False
     alike = producer.descriptor["dataLayout"] == reader.descriptor["dataLayout"]
     return not (alike and _owns_weights(producer, readers) and _type_of(Link(producer)).dtype is DataType.FLOAT32)

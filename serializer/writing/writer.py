@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -11,7 +12,6 @@ from armnn_py.errors import UnsupportedError
 from armnn_py.forking import cached_property
 from armnn_py.graph import Array, Constant, Descriptor, Extents, InputSlot, Layer, OutputSlot, TensorInfo
 from armnn_py.optimizer.passes.constants import fold_constants
-from armnn_py.serializer.names import name_of
 from armnn_py.serializer.schema import Record
 from armnn_py.serializer.writing.releases import Fault, Release
 
@@ -32,6 +32,10 @@ class Draft:
     constants: dict[str, Constant] = field(default_factory=dict)
     outputs: Sequence[OutputSlot | TensorInfo] | None = None
     """By default, our layer's outputs. A bare type stands for an output that ours lacks."""
+    parameters: Sequence[Tensor | Constant] = ()
+    """Further inputs, such as weights and indices, which have types of their own."""
+    converts: bool = False
+    """Whether the result has a type of its own."""
 
 
 @dataclass
@@ -129,59 +133,53 @@ def reshaped(x: Tensor, shape: Sequence[int | None] | None) -> Tensor:
     return x if shape == x.info.shape else x.reshape(target_shape(shape))
 
 
-def spelled(table: Mapping[str, Any], member: Any) -> str:
-    if (name := name_of(table, member)) is None:
-        raise UnsupportedError(f"Arm NN has no {type(member).__name__}.{member.name}")
-    return name
-
-
 Rule: TypeAlias = Callable[[Writing[Any]], Tensor | Sequence[Tensor] | None]
 """Adds simpler layers that compute the same, and returns their results; None where the layer can stay."""
 Writer: TypeAlias = Callable[[Writing[Any]], Draft]
 F = TypeVar("F", bound=Callable[..., Any])
 
-RULES: dict[type[Descriptor], list[Rule]] = {}
-WRITERS: dict[type[Descriptor], Writer] = {}
-MIXING: set[type[Descriptor]] = set()
-_UNDERSTOOD: dict[type[Descriptor], set[str]] = {}
+
+@dataclass
+class Spelling:
+    """How one layer type is said in Arm NN's terms."""
+
+    rules: list[Rule] = field(default_factory=list)
+    """Tried in the order of their declaration."""
+    writer: Writer | None = None
+    understood: set[str] = field(default_factory=set)
+    """The parameters that they take into account, which each lists in `knowing`."""
+    mixes_types: bool = False
+    """Whether the operands and results of Arm NN's layer may differ in type too."""
 
 
-def _understand(kinds: Sequence[type[Descriptor]], parameters: str) -> None:
-    for kind in kinds:
-        _UNDERSTOOD.setdefault(kind, set()).update(parameters.split())
+SPELLINGS: defaultdict[type[Descriptor], Spelling] = defaultdict(Spelling)
 
 
 def rewrites(*kinds: type[Descriptor], knowing: str = "") -> Callable[[F], F]:
-    """Declares a rule. A layer type's rules are tried in the order of their declaration."""
-
     def register(rule: F) -> F:
-        _understand(kinds, knowing)
-        for kind in kinds:
-            RULES.setdefault(kind, []).append(rule)
+        for spelling in (SPELLINGS[kind] for kind in kinds):
+            spelling.rules.append(rule)
+            spelling.understood.update(knowing.split())
         return rule
 
     return register
 
 
 def writes(*kinds: type[Descriptor], knowing: str = "", mixes_types: bool = False) -> Callable[[F], F]:
-    """Declares a writer. `knowing` lists the parameters that it takes into account.
-
-    With `mixes_types`, the operands and results of Arm NN's layer may differ in type too.
-    """
-
     def register(writer: F) -> F:
-        _understand(kinds, knowing)
-        WRITERS.update(dict.fromkeys(kinds, writer))
-        MIXING.update(kinds if mixes_types else ())
+        for spelling in (SPELLINGS[kind] for kind in kinds):
+            spelling.writer, spelling.mixes_types = writer, mixes_types
+            spelling.understood.update(knowing.split())
         return writer
 
     return register
 
 
-def check_understood(descriptor: Descriptor) -> None:
+def spelling_of(descriptor: Descriptor) -> Spelling:
     """Any other parameter must have its default, so that one which is added to a layer type cannot get lost."""
-    if type(descriptor) not in _UNDERSTOOD:
+    if (spelling := SPELLINGS.get(type(descriptor))) is None:
         raise UnsupportedError("Arm NN has no such layer")
     for each in fields(descriptor):
-        if each.name not in _UNDERSTOOD[type(descriptor)] and (value := getattr(descriptor, each.name)) != each.default:
+        if each.name not in spelling.understood and (value := getattr(descriptor, each.name)) != each.default:
             raise UnsupportedError(f"Arm NN has nothing like {each.name}={value}")
+    return spelling

@@ -1,4 +1,4 @@
-"""Layer types that exist only here take part in the passes, the lowering and QDQ folding, by their traits alone."""
+"""Layer types that exist only here take part in the passes, the lowering, QDQ folding and saving, by their traits."""
 
 from dataclasses import dataclass
 
@@ -21,8 +21,10 @@ from armnn_py.graph.traits import (
     MatrixProduct,
     MovesData,
     PerAxis,
+    ScalesAndShifts,
 )
 from armnn_py.layers import DataLayout
+from armnn_py.serializer.writing.writer import SPELLINGS, Draft, Spelling
 from tests.support.graphs import info, random_inputs, run_reference
 from tests.support.rewriting import computing, kinds
 
@@ -89,9 +91,35 @@ class Project(Descriptor):
         return x.real @ weights.real
 
 
+class ByGain(ScalesAndShifts):
+    def coefficients(self, descriptor, index, rank, constants):
+        return descriptor.gain, 0.5
+
+
+@dataclass(frozen=True)
+class Brighten(Descriptor):
+    gain: float
+
+    traits = (ByGain(),)
+
+    def infer_shape(self, x):
+        return x.shape
+
+    def reference(self, result, x):
+        return x.real * self.gain + 0.5
+
+
+@dataclass(frozen=True)
+class Flatten(Descriptor):
+    traits = (MovesData(),)
+
+    def infer_shape(self, x):
+        return (x.info.size,)
+
+
 @pytest.fixture(autouse=True)
 def _on_cpu_ref(monkeypatch):
-    for kind in (Softsign, Roll, Repeat, Greyscale, Project):
+    for kind in (Softsign, Roll, Repeat, Greyscale, Project, Brighten):
         monkeypatch.setitem(FUNCTIONS, kind, kind.reference)
 
 
@@ -119,6 +147,20 @@ def test_one_with_a_layout_gets_its_channels_last(net):
 def test_a_transpose_goes_into_the_weights_of_a_product(net):
     rows = net.reshape(net.transpose(net.input(2, 3, 4), 0, 2, 1), 2, 12)
     assert net.kinds(net.add(Project(), rows, net.weights(12, 5))) == ["Reshape", "Project"]
+
+
+def test_a_scale_and_a_shift_go_into_the_weights_before(net):
+    assert net.kinds(net.add(Brighten(3), net.conv(net.input(1, 5, 5, 2)))) == ["Convolution2d"]
+
+
+def test_the_writer_changes_the_scale_apart_from_moving_data(net, monkeypatch):
+    as_reshape = Spelling(writer=lambda layer: Draft("Reshape", {"targetShape": [layer.result.size]}))
+    monkeypatch.setitem(SPELLINGS, Flatten, as_reshape)
+    x = net.network.add_input(info((2, 2), "int8", 0.5))
+    net.network.add_output(net.add(Flatten(), x, output=info(None, "int8", 0.25)))
+    saved = ann.load(ann.serialize(net.network, strict=True))
+    assert kinds(saved) == ["Reshape", "Quantize"]
+    assert run_reference(saved, np.int8([[1, 2], [3, 4]]))[0].tolist() == [2, 4, 6, 8]
 
 
 def test_they_are_halved_on_request(net):
