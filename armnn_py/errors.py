@@ -41,6 +41,17 @@ class CancelledError(Error):
 
 
 @contextmanager
+def restated(
+    subject: object = None, caught: type[Error] | tuple[type[Error], ...] = Error, raised: type[Error] | None = None
+) -> Iterator[None]:
+    """Puts the subject ahead of the message of an error from the block. Its type stays, unless `raised` is given."""
+    try:
+        yield
+    except caught as error:
+        raise (raised or type(error))(str(error) if subject is None else f"{subject}: {error}") from None
+
+
+@contextmanager
 def contained(what: str, kind: type[Error]) -> Iterator[None]:
     """Goes around another package's code, and makes an `Error` of whatever else goes wrong in it."""
     try:

@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from armnn_py.errors import ArgumentError, Error, FormatError, UnsupportedError
+from armnn_py.errors import ArgumentError, FormatError, UnsupportedError, restated
 from armnn_py.forking import delays_forks
 from armnn_py.graph import INetwork
 from armnn_py.graph.limits import exhaustion_as_error
@@ -52,10 +52,8 @@ def load(source: ModelSource, *, signature: str | None = None) -> INetwork:
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"a model is loaded from a path or from bytes, not from {type(source).__name__}")
     content = read_file(source)
-    try:
+    with restated(source):
         return _parse(content, Path(source), signature)
-    except Error as error:
-        raise type(error)(f"{source}: {error}") from None
 
 
 @delays_forks

@@ -93,10 +93,7 @@ def per_tensor(info: TensorInfo) -> Quantization:
 
 def has_integer_kernel(*infos: TensorInfo) -> bool:
     """Whether these are all quantized per tensor, in the types that TFLite computes on as integers."""
-    return all(
-        info.dtype in INTEGER_KERNEL_TYPES and info.quantization is not None and info.quantization.axis is None
-        for info in infos
-    )
+    return all(info.dtype in INTEGER_KERNEL_TYPES and info.quantization and not info.is_per_axis for info in infos)
 
 
 def has_int8_kernel(*infos: TensorInfo) -> bool:

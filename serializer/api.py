@@ -6,7 +6,7 @@ import os
 import warnings
 
 from armnn_py.atomic import write_file
-from armnn_py.errors import ArgumentError, FormatError, GraphError, UnsupportedError
+from armnn_py.errors import ArgumentError, FormatError, GraphError, UnsupportedError, restated
 from armnn_py.flatbuffer import Piece, Table, encode
 from armnn_py.graph import INetwork
 from armnn_py.graph.network import checked_network
@@ -48,10 +48,8 @@ def deserialize(content: bytes) -> INetwork:
     root = Table(SCHEMA, content)
     if (extension := root["extension"]) is not None:
         return read_extension(extension, content)
-    try:
+    with restated(caught=GraphError, raised=FormatError):
         return build_network(read_nodes(root))
-    except GraphError as error:
-        raise FormatError(str(error)) from None
 
 
 def serialize(network: INetwork, *, release: str | None = None, strict: bool = False) -> bytes:

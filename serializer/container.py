@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import cache
 
-from armnn_py.errors import FormatError, GraphError
+from armnn_py.errors import FormatError, GraphError, restated
 from armnn_py.flatbuffer import Table
 from armnn_py.graph import Constant, TensorInfo
 from armnn_py.serializer.nodes import ArmnnLayer, Link
@@ -33,12 +32,12 @@ def read_nodes(root: Table) -> list[ArmnnLayer]:
         raise FormatError("the .armnn file is damaged: two layers have the same index")
     results = {node: base["outputSlots"] for node, base in bases.items()}
     for node, base in bases.items():
-        with _naming(node):
+        with restated(node, (FormatError, GraphError), FormatError):
             node.inputs = [_read_link(slot, by_index, results) for slot in _in_order(base["inputSlots"])]
     # A Constant layer's own tensor says what it gives, so its slot need not be read.
     old_weights = set() if versions["weightsLayoutScheme"] else {_weights_holder(node) for node in tables}
     for node, table in tables.items():
-        with _naming(node):
+        with restated(node, (FormatError, GraphError), FormatError):
             _read_contents(node, table, node in old_weights)
             if node.kind == "Constant" and "input" in node.constants:
                 node.outputs = [node.constants["input"].info]
@@ -46,14 +45,6 @@ def read_nodes(root: Table) -> list[ArmnnLayer]:
                 node.outputs = [read_info(slot["tensorInfo"]) for slot in _in_order(results[node])]
     unlisted = _unlisted(root, by_index, versions["bindingIdsScheme"])
     return [node for node in tables if node not in unlisted]
-
-
-@contextmanager
-def _naming(node: ArmnnLayer) -> Iterator[None]:
-    try:
-        yield
-    except (FormatError, GraphError) as error:
-        raise FormatError(f"{node}: {error}") from None
 
 
 def _read_base(node: ArmnnLayer, table: Table) -> Table:

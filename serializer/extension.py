@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from armnn_py import layers  # noqa: F401  (defines the built-in descriptors)
-from armnn_py.errors import FormatError, GraphError, UnsupportedError
+from armnn_py.errors import FormatError, GraphError, UnsupportedError, restated
 from armnn_py.flatbuffer import Piece, Record, Table, encode
 from armnn_py.graph import Array, DataType, Descriptor, INetwork, Layer, Origin, Quantization, TensorInfo
 from armnn_py.serializer.checksum import with_note
@@ -123,10 +123,8 @@ class _Describer:
 
     def _layer(self, layer: Layer[Any], position: dict[Layer[Any], int]) -> Record:
         kind: type = type(layer.descriptor)
-        try:
+        with restated(f"{layer} cannot be saved", UnsupportedError):
             parameters = self._fields(layer.descriptor, field_types(kind))
-        except UnsupportedError as error:
-            raise UnsupportedError(f"{layer} cannot be saved: {error}") from None
         return {
             "type": type_name(kind),
             "name": layer.name,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum
 from typing import TypeVar
 
@@ -20,25 +20,25 @@ from armnn_py.layers import (
     ScatterFunction,
     UnaryOperation,
 )
+from armnn_py.serializer.schema import ENUMS
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Enum)
 
 
-def _alike(kind: type[E], names: str) -> dict[str, E]:
-    """The members whose names Arm NN only capitalizes otherwise."""
+def _alike(kind: type[E], names: Iterable[str]) -> dict[str, E]:
+    """The members that Arm NN has among these names, which it only capitalizes otherwise."""
     members = {each.name.replace("_", ""): each for each in kind}
-    return {name: members[name.upper()] for name in names.split()}
+    return {name: members[name.upper()] for name in names if name.upper() in members}
 
 
-ACTIVATIONS = _alike(ActivationFunction, "Sigmoid TanH Linear ReLu BoundedReLu SoftReLu LeakyReLu Elu HardSwish Gelu")
+ACTIVATIONS = _alike(ActivationFunction, ENUMS["ActivationFunction"])
 ACTIVATION_PARAMETERS = {"Linear": "ab", "BoundedReLu": "ab", "LeakyReLu": "a", "Elu": "a"}
-UNARY_ACTIVATIONS = _alike(UnaryOperation, "Abs Sqrt Square")
-UNARY = _alike(UnaryOperation, "Abs Rsqrt Sqrt Exp Neg LogicalNot Log Sin Ceil")
-UNARY_LAYERS = _alike(UnaryOperation, "Abs Rsqrt Floor")
-BINARY = _alike(BinaryOperation, "Add Div Maximum Minimum Mul Sub Power FloorDiv")
-BINARY["SqDiff"] = BinaryOperation.SQUARED_DIFFERENCE
-LOGICAL = _alike(BinaryOperation, "LogicalAnd LogicalOr")
+UNARY_ACTIVATIONS = _alike(UnaryOperation, ENUMS["ActivationFunction"])
+UNARY = _alike(UnaryOperation, ENUMS["UnaryOperation"])
+UNARY_LAYERS = _alike(UnaryOperation, ("Abs", "Rsqrt", "Floor"))
+BINARY = _alike(BinaryOperation, ENUMS["BinaryOperation"]) | {"SqDiff": BinaryOperation.SQUARED_DIFFERENCE}
+LOGICAL = _alike(BinaryOperation, ENUMS["LogicalBinaryOperation"])
 BINARY_LAYERS = {
     "Addition": BinaryOperation.ADD,
     "Subtraction": BinaryOperation.SUB,
@@ -48,12 +48,12 @@ BINARY_LAYERS = {
     "Minimum": BinaryOperation.MINIMUM,
     "Prelu": BinaryOperation.PRELU,
 }
-COMPARISONS = _alike(ComparisonOperation, "Equal Greater GreaterOrEqual Less LessOrEqual NotEqual")
-REDUCTIONS = _alike(ReduceOperation, "Sum Max Mean Min Prod")
-POOLINGS = _alike(PoolingFunction, "Max Average L2")
-PAD_MODES = _alike(PadMode, "Constant Reflect Symmetric")
+COMPARISONS = _alike(ComparisonOperation, ENUMS["ComparisonOperation"])
+REDUCTIONS = _alike(ReduceOperation, ENUMS["ReduceOperation"])
+POOLINGS = _alike(PoolingFunction, ENUMS["PoolingAlgorithm"])
+PAD_MODES = _alike(PadMode, ENUMS["PaddingMode"])
 RESIZES = {"NearestNeighbor": ResizeMethod.NEAREST, "Bilinear": ResizeMethod.BILINEAR}
-SCATTERS = _alike(ScatterFunction, "Update Add Sub Max Min")
+SCATTERS = _alike(ScatterFunction, ENUMS["ScatterNdFunction"])
 LAYOUTS = {"NHWC": DataLayout.NHWC, "NCHW": DataLayout.NCHW, "NDHWC": DataLayout.NHWC, "NCDHW": DataLayout.NCHW}
 
 # For depth, height and width: the suffixes of the stride and dilation, the window's size, and the two paddings.

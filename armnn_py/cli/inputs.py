@@ -14,7 +14,7 @@ from armnn_py.cli.number_text import holds_numbers, listed_numbers
 from armnn_py.cli.options import text_of
 from armnn_py.cli.pictures import Preparation, picture_tensor
 from armnn_py.cli.saturation import quantized
-from armnn_py.errors import ArgumentError, Error, FormatError, contained
+from armnn_py.errors import ArgumentError, FormatError, contained, restated
 from armnn_py.files import read_file
 from armnn_py.graph import Array
 from armnn_py.runtime.arguments import Binding, checked
@@ -55,12 +55,10 @@ def read_feed(
         content = read_file(path)
         if not free and not (by_name and content.startswith(_NPZ)):
             raise ArgumentError(f"{path} is one file too many for the inputs {names[:required]}")
-        try:
+        with restated(path):
             for at, (array, note) in _file_values(content, free, by_name, preparation or Preparation()).items():
                 values[at] = checked(inputs[at], array)
                 notes += [f"{names[at]}: {note}"] if note else []
-        except Error as error:
-            raise type(error)(f"{path}: {error}") from None
     if missing := [name for at, name in enumerate(names[:required]) if at not in values]:
         raise ArgumentError(f"{', '.join(arguments)}: no value for {missing}; the inputs are {names}")
     given = {names[at]: array for at, array in values.items() if at >= required}

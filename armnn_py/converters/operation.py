@@ -1,18 +1,14 @@
-"""What a converter function sees of one operation in any format, and the table of such functions."""
+"""What a converter function sees of one operation in any format."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 from armnn_py.building import Argument, Tensor
 from armnn_py.converters.conversion_data import ConversionData
 from armnn_py.errors import FormatError
 from armnn_py.graph import Descriptor, TensorInfo
-
-C = TypeVar("C", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -50,8 +46,3 @@ class SourceOperation(ABC):
     def emit(self, descriptor: Descriptor, *arguments: Argument) -> Tensor:
         """Adds the layer that gives the result, fed by the operation's inputs unless given others."""
         return self.builder.apply(descriptor, *(arguments or self.optionals()), output=self.result)
-
-
-def declaring(table: dict[str, Any]) -> Callable[..., Callable[[C], C]]:
-    """A decorator that enters a function into the table under each name that it is given. The latest one counts."""
-    return lambda *names: lambda function: table.update(dict.fromkeys(names, function)) or function

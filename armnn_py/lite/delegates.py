@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from typing import Any, Self
 
 from armnn_py.backends import Backend, Settings, create_backend, list_backends
-from armnn_py.errors import Error
+from armnn_py.errors import restated
 from armnn_py.lite.errors import ArgumentError, DelegateLoadError
 from armnn_py.optimizer import OptimizerOptions, open_backends
 
@@ -81,8 +81,6 @@ def load_delegate(library: str | os.PathLike[str], options: Mapping[str, Any] | 
     delegate = (
         _ArmnnDelegate(options or {}) if "armnndelegate" in os.path.basename(name).lower() else Delegate(name, options)
     )
-    try:
+    with restated(f"Failed to load delegate from {name}", raised=DelegateLoadError):
         delegate.open(Settings())
-    except Error as error:
-        raise DelegateLoadError(f"Failed to load delegate from {name}: {error}") from None
     return delegate

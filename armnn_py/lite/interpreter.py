@@ -13,7 +13,7 @@ import numpy.typing as npt
 
 from armnn_py.backends import BufferHandle
 from armnn_py.converters.tflite.model import Model as TfliteModel
-from armnn_py.errors import Error
+from armnn_py.errors import restated
 from armnn_py.files import model_format, read_file
 from armnn_py.graph import Array
 from armnn_py.lite.delegates import Delegate, NnApiDelegate
@@ -92,10 +92,8 @@ class Interpreter:
 
     def _start(self, content: bytes, preserve: bool, fuse: bool) -> None:
         options = self._options
-        try:
+        with restated(raised=FormatError):
             self._engine = engine = Engine(TfliteModel(content), options, fuse)
-        except Error as error:
-            raise FormatError(str(error)) from None
         self._made_by_factories(Delegate)
         if options.use_nnapi:
             self._own_delegates.append(NnApiDelegate())
@@ -213,10 +211,8 @@ class Interpreter:
     def _get_tensor_details(self, tensor_index: int, subgraph_index: int) -> Details:
         runner = self._runner(subgraph_index)
         tensor = runner.tensor(tensor_index)
-        try:
+        with restated(raised=FormatError):
             return tensor_details(tensor, runner.shape(tensor), self.experimental_compress_quantization_zero_points)
-        except Error as error:
-            raise FormatError(str(error)) from None
 
     def _get_op_details(self, op_index: int) -> Details:
         subgraph = self._runner().subgraph
@@ -341,11 +337,9 @@ def _content(path: str | os.PathLike[str] | None, content: bytes | None) -> byte
         raise ArgumentError(
             f"`model_path` takes a path and `model_content` bytes, not {type(path or content).__name__}"
         )
-    try:
+    with restated(raised=FormatError):
         content = read_file(path) if path else bytes(content or b"")
         found = model_format(content)
-    except Error as error:
-        raise FormatError(str(error)) from None
     if found != "TFLite":
         raise FormatError(f"this is an {found} model, which armnn_py.load reads; the Interpreter takes only TFLite")
     return content

@@ -14,7 +14,7 @@ from armnn_py.backends import BufferHandle
 from armnn_py.converters.tflite.importer import convert_entry
 from armnn_py.converters.tflite.model import Subgraph
 from armnn_py.converters.tflite.tensors import TensorRecord
-from armnn_py.errors import Error
+from armnn_py.errors import Error, restated
 from armnn_py.forking import cached_property
 from armnn_py.graph import Array, INetwork, OutputSlot, State, TensorInfo
 from armnn_py.layers.control import reshaped
@@ -110,10 +110,8 @@ class SubgraphRunner:
         return tensor.shape if self._allocation is None else self._allocation.shapes.get(tensor.index, tensor.shape)
 
     def resize(self, index: int, shape: Shape, strict: bool = False) -> None:
-        try:
+        with restated(raised=ExecutionError):
             tensor = self.tensor(index)
-        except ArgumentError as error:
-            raise as_runtime_error(error) from None
         if strict and (
             len(shape) != len(tensor.shape_signature)
             or any(fixed not in (-1, extent) for fixed, extent in zip(tensor.shape_signature, shape, strict=True))

@@ -8,7 +8,7 @@ from inspect import Parameter, Signature
 from typing import Any
 
 from armnn_py import graph
-from armnn_py.errors import GraphError
+from armnn_py.errors import GraphError, restated
 from armnn_py.pyarmnn.descriptors import DESCRIPTORS, WEIGHTS_ON_SLOTS, attribute_name
 from armnn_py.pyarmnn.errors import ArmNnError, WrongTypeError, as_runtime_errors, check_type
 from armnn_py.pyarmnn.layer import IConnectableLayer
@@ -49,10 +49,8 @@ class INetwork:
             return self._parsed
         network = build_network(_nodes(self._layers))
         for layer in network.layers:
-            try:
+            with restated(layer, GraphError, ArmNnError):
                 layer.descriptor.check_declared(*layer.operands())
-            except GraphError as error:
-                raise ArmNnError(f"{layer}: {error}") from None
         return Bound.by_binding_ids(network)
 
     def _add(self, kind: str, arguments: dict[str, Any]) -> IConnectableLayer:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
 
 from armnn_py.backends.rescaling import per_tensor, stored_bounds
+from armnn_py.declaring import declaring
 from armnn_py.graph import Array, DataType, Descriptor, Operand, TensorInfo
 from armnn_py.layers.elementwise import UNCLAMPED
 
@@ -73,15 +74,6 @@ Result: TypeAlias = Tensor | Array
 Function: TypeAlias = Callable[..., Result | Sequence[Result]]
 """function(descriptor, type of the first result, *input tensors), which returns one result or a list of them."""
 
-F = TypeVar("F", bound=Function)
 FUNCTIONS: dict[type[Descriptor], Function] = {}
-
-
-def reference(*kinds: type[Any]) -> Callable[[F], F]:
-    """Declares the function that defines these layer types."""
-
-    def register(function: F) -> F:
-        FUNCTIONS.update(dict.fromkeys(kinds, function))
-        return function
-
-    return register
+reference = declaring(FUNCTIONS)
+"""Declares the function that defines these layer types."""

@@ -11,7 +11,8 @@ import numpy.typing as npt
 
 from armnn_py import layers
 from armnn_py.building import Tensor
-from armnn_py.converters.operation import SourceOperation, declaring
+from armnn_py.converters.operation import SourceOperation
+from armnn_py.declaring import declaring
 from armnn_py.errors import FormatError, UnsupportedError
 from armnn_py.graph import Extents, TensorInfo
 from armnn_py.serializer.names import LAYOUTS

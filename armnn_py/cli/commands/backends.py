@@ -45,6 +45,5 @@ def _check(backend: str, as_json: bool) -> None:
     if as_json:
         terminal.print_json([asdict(outcome) | {"verdict": outcome.verdict.value} for outcome in report.outcomes])
     else:
-        for line in str(report).splitlines():
-            terminal.say(line)
+        terminal.say_lines(str(report))
     raise typer.Exit(0 if report.ok else 1)

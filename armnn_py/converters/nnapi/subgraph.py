@@ -11,7 +11,7 @@ from armnn_py.converters.nnapi import operations  # noqa: F401  (fills CONVERTER
 from armnn_py.converters.nnapi.codes import OperandLifeTime, OperandType
 from armnn_py.converters.nnapi.model import Operand, Operation, Subgraph
 from armnn_py.converters.nnapi.node import CONVERTERS, NnapiOperation
-from armnn_py.errors import Error, FormatError, LimitError, UnsupportedError
+from armnn_py.errors import Error, FormatError, LimitError, UnsupportedError, restated
 from armnn_py.graph import Array, INetwork, Origin, OutputSlot, TensorInfo, format_shape
 from armnn_py.graph.statements import contradict
 
@@ -32,10 +32,8 @@ class SubgraphConversion:
         self._types: dict[int, TensorInfo] = {}
         self._values: dict[int, Array] = {}
         for index, operand in enumerate(subgraph.operands):
-            try:
+            with restated(f"operand {index}", raised=FormatError):
                 self._read_operand(index, operand)
-            except Error as error:
-                raise FormatError(f"operand {index}: {error}") from None
         self._check_flow()
 
         for position, index in enumerate(subgraph.input_indexes):

@@ -9,7 +9,8 @@ from typing import Any, NoReturn, TypeAlias, TypeVar
 from armnn_py.building import Tensor
 from armnn_py.converters.onnx.lists import PackedList, TensorList
 from armnn_py.converters.onnx.scope import Item, Scope
-from armnn_py.converters.operation import SourceOperation, declaring
+from armnn_py.converters.operation import SourceOperation
+from armnn_py.declaring import declaring
 from armnn_py.errors import FormatError, UnsupportedError
 from armnn_py.graph import Array
 

@@ -58,4 +58,4 @@ def _unscaled(slot: OutputSlot) -> OutputSlot:
 
 
 def _differ_in_scale_at_most(a: TensorInfo, b: TensorInfo) -> bool:
-    return a.dtype is b.dtype and all(info.quantization is None or info.quantization.axis is None for info in (a, b))
+    return a.dtype is b.dtype and not (a.is_per_axis or b.is_per_axis)

@@ -11,7 +11,7 @@ from armnn_py.converters.tflite.node import CONVERTERS
 from armnn_py.converters.tflite.operators.control import callees
 from armnn_py.converters.tflite.scope import Resources, Scope
 from armnn_py.converters.tflite.subgraph import convert_subgraph
-from armnn_py.errors import ArgumentError, FormatError, GraphError, UnsupportedError
+from armnn_py.errors import ArgumentError, FormatError, GraphError, UnsupportedError, restated
 from armnn_py.forking import delays_forks
 from armnn_py.graph import INetwork, OutputSlot, TensorInfo
 
@@ -50,14 +50,12 @@ def convert_entry(model: Model, subgraph: Subgraph) -> INetwork:
             raise UnsupportedError(f"{tensor} is a {tensor.type_name}; a model's inputs and outputs must be numbers")
     scope = Scope(Resources(model))
     network = scope.network
-    try:
+    with restated(caught=GraphError, raised=FormatError):
         arguments = [network.add_input(_with_named_batch(tensor.info), tensor.name) for tensor in inputs]
         for tensor, result in zip(outputs, convert_subgraph(subgraph.index, scope, arguments), strict=True):
             if not isinstance(result, OutputSlot):
                 raise FormatError(f"{tensor} is declared {tensor.type_name}, but holds a resource")
             network.add_output(result, tensor.name)
-    except GraphError as error:
-        raise FormatError(str(error)) from None
     for key, slot in scope.assigned.items():
         network.update_state(key, slot)
     return network

@@ -10,10 +10,11 @@ from typing import Any, TypeAlias
 
 from armnn_py.building import Tensor
 from armnn_py.converters.lite_operators import FUSED_CLAMPS
-from armnn_py.converters.operation import SourceOperation, declaring
+from armnn_py.converters.operation import SourceOperation
 from armnn_py.converters.tflite.model import ABSENT, Operator, Options, Subgraph
 from armnn_py.converters.tflite.scope import Content, Scope
 from armnn_py.converters.tflite.tensors import TensorRecord
+from armnn_py.declaring import declaring
 from armnn_py.errors import FormatError, UnsupportedError
 from armnn_py.graph import OutputSlot, TensorInfo
 from armnn_py.layers import Padding

@@ -13,7 +13,7 @@ from armnn_py.converters.tflite.model import ABSENT, Operator, Subgraph
 from armnn_py.converters.tflite.node import CONVERTERS, TfliteOperator
 from armnn_py.converters.tflite.scope import Content, Scope, reinterpreted
 from armnn_py.converters.tflite.tensors import TensorRecord
-from armnn_py.errors import FormatError, GraphError, UnsupportedError
+from armnn_py.errors import FormatError, GraphError, UnsupportedError, restated
 from armnn_py.graph import DataType, Origin, OutputSlot
 from armnn_py.graph.limits import check_limit
 
@@ -89,11 +89,9 @@ class _Walk:
             values = np.array([numbers.setdefault(text, len(numbers)) for text in tensor.strings()], np.int32)
         else:
             values = tensor.values()
-        try:
+        with restated(tensor, GraphError, FormatError):
             info = tensor.info if tensor.data is not None else tensor.info.with_shape(tensor.shape)
             return self._data.network.add_constant(values, info, tensor.name, sparsity=tensor.sparsity)
-        except GraphError as error:
-            raise FormatError(f"{tensor}: {error}") from None
 
     def _define(self, index: int, value: Content) -> None:
         if isinstance(value, str):

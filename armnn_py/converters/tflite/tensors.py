@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from armnn_py.converters.tflite.schema import TENSOR_TYPES
-from armnn_py.errors import FormatError, GraphError, UnsupportedError
+from armnn_py.errors import FormatError, GraphError, UnsupportedError, restated
 from armnn_py.flatbuffer import Table
 from armnn_py.forking import cached_property
 from armnn_py.graph import Array, DataType, DimensionMetadata, Quantization, Sparsity, TensorInfo
@@ -83,10 +83,8 @@ class TensorRecord:
             self._quantization.require_known(f"the quantization of {self}")
         fixed = self.data is not None or self.is_variable
         shape = self.shape if fixed else [None if extent == -1 else extent for extent in self.shape_signature]
-        try:
+        with restated(self, GraphError, FormatError):
             return TensorInfo(shape) if self._blocks else TensorInfo(shape, self.dtype, self._affine())
-        except GraphError as error:
-            raise FormatError(f"{self}: {error}") from None
 
     @cached_property
     def dtype(self) -> DataType:
@@ -141,10 +139,8 @@ class TensorRecord:
             return None
         table.require_known(f"the sparsity of {self}")
         levels = list(map(self._level, table["dim_metadata"]))
-        try:
+        with restated(self, GraphError, FormatError):
             return Sparsity(table["traversal_order"], table["block_map"], levels)
-        except GraphError as error:
-            raise FormatError(f"{self}: {error}") from None
 
     @property
     def states_block_map(self) -> bool:

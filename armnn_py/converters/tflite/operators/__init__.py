@@ -1,7 +1,5 @@
 """The converters of TFLite's operators, by family. Importing a family's module declares them."""
 
-import importlib
-import pkgutil
+from armnn_py.declaring import import_families
 
-for _family in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_family.name}")
+import_families(__name__)
