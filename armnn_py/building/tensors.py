@@ -6,7 +6,7 @@ Shapes are computed by layers too, so that they follow the inputs'. The optimize
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -169,6 +169,18 @@ def _is_worth_folding(layer: Layer[Any]) -> bool:
     return all(not slot.info.is_static or slot.info.nbytes <= allowance for slot in layer.outputs)
 
 
+def _unary(operation: UnaryOperation) -> Callable[[Tensor], Tensor]:
+    return lambda x: x.unary(operation)
+
+
+def _binary(operation: BinaryOperation) -> Callable[[Tensor, Number], Tensor]:
+    return lambda x, other: x.binary(operation, other)
+
+
+def _comparison(operation: ComparisonOperation) -> Callable[[Tensor, Number], Tensor]:
+    return lambda x, other: x.compare(operation, other)
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     """The result of a layer. Computing with it adds further layers."""
@@ -262,72 +274,47 @@ class Tensor:
     def compare(self, operation: ComparisonOperation, other: Number) -> Tensor:
         return self.apply(layers.Comparison(operation), self.like(other))
 
-    def __add__(self, other: Number) -> Tensor:
-        return self.binary(BinaryOperation.ADD, other)
+    __neg__ = _unary(UnaryOperation.NEG)
+    __abs__ = _unary(UnaryOperation.ABS)
+    round = _unary(UnaryOperation.ROUND)
+    floor = _unary(UnaryOperation.FLOOR)
+    ceil = _unary(UnaryOperation.CEIL)
+    exp = _unary(UnaryOperation.EXP)
+    log = _unary(UnaryOperation.LOG)
+    sqrt = _unary(UnaryOperation.SQRT)
+    rsqrt = _unary(UnaryOperation.RSQRT)
+    square = _unary(UnaryOperation.SQUARE)
 
-    def __sub__(self, other: Number) -> Tensor:
-        return self.binary(BinaryOperation.SUB, other)
+    __add__ = _binary(BinaryOperation.ADD)
+    __sub__ = _binary(BinaryOperation.SUB)
+    __mul__ = _binary(BinaryOperation.MUL)
+    __truediv__ = _binary(BinaryOperation.DIV)
+    __floordiv__ = _binary(BinaryOperation.FLOOR_DIV)
+    __mod__ = _binary(BinaryOperation.FLOOR_MOD)
+    __pow__ = _binary(BinaryOperation.POWER)
+    __rshift__ = _binary(BinaryOperation.RIGHT_SHIFT)
+    __or__ = _binary(BinaryOperation.LOGICAL_OR)
+    maximum = _binary(BinaryOperation.MAXIMUM)
+    minimum = _binary(BinaryOperation.MINIMUM)
+
+    __lt__ = _comparison(ComparisonOperation.LESS)
+    __le__ = _comparison(ComparisonOperation.LESS_OR_EQUAL)
+    __gt__ = _comparison(ComparisonOperation.GREATER)
+    __ge__ = _comparison(ComparisonOperation.GREATER_OR_EQUAL)
+    equals = _comparison(ComparisonOperation.EQUAL)
 
     def __rsub__(self, other: Number) -> Tensor:
         return self.like(other) - self
 
-    def __mul__(self, other: Number) -> Tensor:
-        return self.binary(BinaryOperation.MUL, other)
-
-    def __truediv__(self, other: Number) -> Tensor:
-        return self.binary(BinaryOperation.DIV, other)
-
     def __rtruediv__(self, other: Number) -> Tensor:
         return self.like(other) / self
-
-    def __floordiv__(self, other: Number) -> Tensor:
-        return self.binary(BinaryOperation.FLOOR_DIV, other)
-
-    def __mod__(self, other: Number) -> Tensor:
-        return self.binary(BinaryOperation.FLOOR_MOD, other)
-
-    def __pow__(self, other: Number) -> Tensor:
-        return self.binary(BinaryOperation.POWER, other)
 
     def __matmul__(self, other: Number) -> Tensor:
         return self.apply(layers.BatchMatMul(), self.like(other))
 
-    def __rshift__(self, other: Number) -> Tensor:
-        return self.binary(BinaryOperation.RIGHT_SHIFT, other)
-
-    def __neg__(self) -> Tensor:
-        return self.unary(UnaryOperation.NEG)
-
-    def __abs__(self) -> Tensor:
-        return self.unary(UnaryOperation.ABS)
-
-    def __lt__(self, other: Number) -> Tensor:
-        return self.compare(ComparisonOperation.LESS, other)
-
-    def __le__(self, other: Number) -> Tensor:
-        return self.compare(ComparisonOperation.LESS_OR_EQUAL, other)
-
-    def __gt__(self, other: Number) -> Tensor:
-        return self.compare(ComparisonOperation.GREATER, other)
-
-    def __ge__(self, other: Number) -> Tensor:
-        return self.compare(ComparisonOperation.GREATER_OR_EQUAL, other)
-
     def __and__(self, other: Number) -> Tensor:
         is_logic = self.dtype is DataType.BOOL
         return self.binary(BinaryOperation.LOGICAL_AND if is_logic else BinaryOperation.BITWISE_AND, other)
-
-    def __or__(self, other: Tensor) -> Tensor:
-        return self.binary(BinaryOperation.LOGICAL_OR, other)
-
-    def equals(self, other: Number) -> Tensor:
-        return self.compare(ComparisonOperation.EQUAL, other)
-
-    def maximum(self, other: Number) -> Tensor:
-        return self.binary(BinaryOperation.MAXIMUM, other)
-
-    def minimum(self, other: Number) -> Tensor:
-        return self.binary(BinaryOperation.MINIMUM, other)
 
     def clip(self, low: Number, high: Number) -> Tensor:
         return self.maximum(low).minimum(high)
@@ -348,30 +335,6 @@ class Tensor:
 
     def tanh(self) -> Tensor:
         return self.apply(Activation(ActivationFunction.TANH))
-
-    def round(self) -> Tensor:
-        return self.unary(UnaryOperation.ROUND)
-
-    def floor(self) -> Tensor:
-        return self.unary(UnaryOperation.FLOOR)
-
-    def ceil(self) -> Tensor:
-        return self.unary(UnaryOperation.CEIL)
-
-    def exp(self) -> Tensor:
-        return self.unary(UnaryOperation.EXP)
-
-    def log(self) -> Tensor:
-        return self.unary(UnaryOperation.LOG)
-
-    def sqrt(self) -> Tensor:
-        return self.unary(UnaryOperation.SQRT)
-
-    def rsqrt(self) -> Tensor:
-        return self.unary(UnaryOperation.RSQRT)
-
-    def square(self) -> Tensor:
-        return self.unary(UnaryOperation.SQUARE)
 
     def is_infinite(self) -> Tensor:
         return abs(self).equals(math.inf)
