@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from copy import copy
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -165,7 +165,7 @@ class View(NamedTuple):
         if [stride for _, stride in merged_axes(self.shape, self.strides)] == [1]:
             return self.restrided(shape, dense_strides(shape))
         # Leading axes that stay need no proof, which their extents may be too involved for.
-        kept = len(commonprefix([self.shape, tuple(shape)]))
+        kept = sum(takewhile(bool, map(operator.eq, self.shape, shape)))
         inner = View(self.buffer, self.shape[kept:], self.strides[kept:], self.offset)
         reshaped = inner.seen_through(View.whole(self.buffer, shape[kept:]), operator.le)
         assert reshaped is not None
