@@ -19,6 +19,7 @@ from armnn_py.backends.lowering.expressions import (
     encode,
     load,
     parameter,
+    select,
 )
 from armnn_py.backends.rescaling import Rescale, Rounding, per_tensor, stored_bounds
 from armnn_py.graph import DataType, TensorInfo
@@ -118,8 +119,7 @@ def rescaled(
         value = (value.cast(I64) << factor(left, I64)).clamp(*I32.limits).cast(I32)
     is_wide = value.dtype is I64
     if is_wide:
-        lower = doubling_high_product((value & 2**31 - 1).cast(I32), factor(multiplier, I32))
-        high = (value >> 31) * factor(multiplier, I64) + lower.cast(I64)
+        high = _wide_high_product(value, factor(multiplier, I32))
     elif roomy and (multiplier == 2**30).all():
         high = (value.cast(I32) + 1) >> 1
     else:
@@ -132,6 +132,27 @@ def rescaled(
             high += sign if right.all() else sign * factor(right > 0, high.dtype)
         high = (high + factor((1 << right) >> 1, high.dtype)) >> factor(right, high.dtype)
     return (high.clamp(*I32.limits) if is_wide else high).cast(I32)
+
+
+def rescaled_over(value: Expr, rescale: Rescale, count: int, exact: bool) -> Expr:
+    """Like `rescaled`, for one factor and a divisor that only the run knows. It follows `Rescale.fixed_point`."""
+    if not exact:
+        return value.cast(F32) * (float(rescale.factor) / constant(count, F32))
+    (multiplier, shift), divisor = map(int, rescale.fixed_point), constant(count, I64)
+    # The exponent of a float counts the bits, but is one too high if the count was rounded up to a power of two.
+    exponent = ((constant(count, F32).bitcast(I32) >> 23) - 127).cast(I64)
+    spare = (exponent - 1 + (divisor >> exponent)).min(31 + shift)
+    left, right, value = (shift - spare).max(0), (spare - shift).max(0), value.cast(I64)
+    value = select(left > 0, (value << left).clamp(*I32.limits), value)
+    high = _wide_high_product(value, ((divisor.like(multiplier) << spare) / divisor).cast(I32))
+    half = (divisor.like(1) << right) >> 1
+    return ((high + half + (high >> 63) * half.min(1)) >> right).clamp(*I32.limits).cast(I32)
+
+
+def _wide_high_product(value: Expr, multiplier: Expr) -> Expr:
+    """`doubling_high_product` of an int64. In two parts it stays within 64 bits."""
+    lower = doubling_high_product((value & 2**31 - 1).cast(I32), multiplier)
+    return (value >> 31) * multiplier.cast(I64) + lower.cast(I64)
 
 
 def doubling_high_product(a: Expr, b: Expr) -> Expr:

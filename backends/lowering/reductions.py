@@ -24,7 +24,7 @@ from armnn_py.backends.lowering.expressions import (
     look_up,
     select,
 )
-from armnn_py.backends.lowering.numbers import from_real, from_steps, real, rescaled, steps
+from armnn_py.backends.lowering.numbers import from_real, from_steps, real, rescaled, rescaled_over, steps
 from armnn_py.backends.lowering.views import View
 from armnn_py.backends.rescaling import has_integer_kernel, mean_rescale
 from armnn_py.graph import DataType
@@ -83,13 +83,15 @@ def reduce(lowering: Lowering[layers.Reduce]) -> None:
     operation, view = _COMBINE[layer.operation], result.view.reshape(over.kept)
     count = over.count if layer.operation is ReduceOperation.MEAN else 1
     if operation is Op.ADD and has_integer_kernel(x.info, result.info):
-        decline_if(is_symbolic(count), "its quantized mean is over a varying number of elements")
-        rescale = mean_rescale(x.info, result.info, count)
         exact = lowering.needs_reference_bits(x, result)
+
+        def mean(sums: Expr) -> Expr:
+            if is_symbolic(count):
+                return rescaled_over(sums, mean_rescale(x.info, result.info, 1), count, exact)
+            return rescaled(sums, mean_rescale(x.info, result.info, count), view.shape, exact)
+
         term = steps(over.last(x), I32 if over.count * 256**x.view.dtype.numpy.itemsize < 2**30 else I64)
-        lowering.reduce(
-            operation, term, view, lambda sums: from_steps(rescaled(sums, rescale, view.shape, exact), result.info)
-        )
+        lowering.reduce(operation, term, view, lambda sums: from_steps(mean(sums), result.info))
         return
     term = real(over.last(x))
     if operation in (Op.ADD, Op.MUL):

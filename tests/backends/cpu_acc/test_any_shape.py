@@ -35,6 +35,15 @@ def test_integer_products_of_any_depth():
     assert_serves_all(network, [[(5, n), (n, 19)] for n in LENGTHS], steps=0, exact=True)
 
 
+@pytest.mark.parametrize("scale", [0.0001, 0.007, 0.02, 0.3])
+@pytest.mark.parametrize(("dtype", "exact"), [("int8", False), ("int8", True), ("int16", True)])
+def test_a_quantized_mean_over_any_picture(dtype, exact, scale):
+    mean, x = layers.Reduce(layers.ReduceOperation.MEAN), info((1, None, None, 19), dtype, 0.02, 0)
+    network = one_layer(mean, x, [1, 2], output=info(None, dtype, scale, 0))
+    calls = [[(1, *sides, 19)] for sides in (*SIDES, (1, 1), (1, 2), (2, 2), (31, 33), (64, 64))]
+    assert_serves_all(network, calls, steps=0 if exact else 1, exact=exact)
+
+
 def test_a_cache_grows_from_nothing():
     network = one_layer(layers.Concat(1), info((2, None, 8)), info((2, None, 8)))
     assert_serves_all(network, [[(2, past, 8), (2, new, 8)] for past, new in [(0, 5), (5, 1), (6, 0), (0, 0), (9, 9)]])
