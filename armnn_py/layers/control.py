@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from armnn_py.errors import GraphError
 from armnn_py.forking import cached_property
-from armnn_py.graph import DataType, Descriptor, INetwork, Operand, OutputSlot, Shape, State, TensorInfo, is_a
-from armnn_py.graph.symbols import maximum
+from armnn_py.graph import DataType, Descriptor, INetwork, Layer, Operand, OutputSlot, Shape, State, TensorInfo
+from armnn_py.graph.symbols import maximum, minimum
 from armnn_py.layers.elementwise import BinaryOperation, Comparison, ComparisonOperation, ElementwiseBinary
 from armnn_py.layers.shapes import is_single, require, unknown
 
@@ -144,25 +145,35 @@ class While(ControlFlow):
         """Whether the body passes that value on as it is."""
         return self.body.outputs[index].inputs[0].source is self.body.inputs[index].output
 
+    def counts(self, index: int) -> bool:
+        """Whether the body adds 1 to that value."""
+        step = result_slots(self.body)[index].layer
+        if step.descriptor != ElementwiseBinary(BinaryOperation.ADD) or not _is_plain_integer(step.output.info):
+            return False
+        return step.sources[0] is self.body.inputs[index].output and _number(step.operands()[1]) == 1
+
     def rounds(self, values: Sequence[Operand | None]) -> int | None:
-        """Their number, if the loop is `while counter < limit: counter += 1` and both are known."""
-        test, position = (
-            result_slots(self.condition)[0].layer,
-            {each: at for at, each in enumerate(self.condition.inputs)},
-        )
-        if not (is_a(test, Comparison) and test.descriptor.operation is ComparisonOperation.LESS):
-            return None
-        counter, limit = (position.get(slot.producer.layer) for slot in test.inputs)
-        if counter is None or not (limit is None or self.keeps(limit)):
-            return None
-        step = result_slots(self.body)[counter].layer
-        if step.descriptor != ElementwiseBinary(BinaryOperation.ADD):
-            return None
-        if step.sources[0] is not self.body.inputs[counter].output:
-            return None
-        parts = values[counter], step.operands()[1], test.operands()[1] if limit is None else values[limit]
-        start, stride, end = (part.extents() if part and _is_plain_integer(part.info) else None for part in parts)
-        return maximum(0, end[0] - start[0]) if start and end and stride == [1] else None
+        """Their number, if the condition is that each of some counters is below its limit, and all these are known."""
+        position = {each: at for at, each in enumerate(self.condition.inputs)}
+
+        def until_false(test: Layer[Any]) -> int | None:
+            if test.descriptor == ElementwiseBinary(BinaryOperation.LOGICAL_AND):
+                a, b = (until_false(slot.producer.layer) for slot in test.inputs)
+                return None if a is None or b is None else minimum(a, b)
+            if test.descriptor != Comparison(ComparisonOperation.LESS):
+                return None
+            counter, limit = (position.get(slot.producer.layer) for slot in test.inputs)
+            if counter is None or not self.counts(counter) or not (limit is None or self.keeps(limit)):
+                return None
+            start, end = _number(values[counter]), _number(test.operands()[1] if limit is None else values[limit])
+            return None if start is None or end is None else maximum(0, end - start)
+
+        return until_false(result_slots(self.condition)[0].layer)
+
+
+def _number(operand: Operand | None) -> int | None:
+    elements = operand.extents() if operand is not None and _is_plain_integer(operand.info) else None
+    return elements[0] if elements is not None and len(elements) == 1 else None
 
 
 def _is_plain_integer(info: TensorInfo) -> bool:

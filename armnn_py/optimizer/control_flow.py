@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 from armnn_py.backends import Backend
@@ -19,6 +20,7 @@ from armnn_py.optimizer.passes import run_passes
 from armnn_py.optimizer.passes.constants import fold_constants
 from armnn_py.optimizer.passes.inlining import inline, keeps_elements
 from armnn_py.optimizer.passes.shape_arithmetic import fold_shape_arithmetic
+from armnn_py.optimizer.passes.stacking import stack_rows
 from armnn_py.optimizer.passes.unrolling import count_rounds, unroll_loops
 
 
@@ -52,7 +54,9 @@ def specialize_control_flow(
             continue
         if is_a(layer, While):
             _specialize_while(layer, disabled)
-            if layer.name in counted:
+            if stack_rows.__name__ not in disabled and (added := stack_rows(layer)):
+                pending += reversed(added)
+            elif layer.name in counted:
                 # Rewritten once, the body has one set of folded weights and not one for each round.
                 pending += reversed(unroll_loops(layer, partial(run_passes, disabled=disabled), backend))
             continue
@@ -85,6 +89,9 @@ def _specialize_while(layer: Layer[While], disabled: Collection[str]) -> None:
     body = _fitted(loop.body, types, constants, disabled)
     while (widened := list(map(either, types, result_types(body)))) != types:
         types, body = widened, _fitted(loop.body, widened, constants, disabled)
+    # A constant that the body returned in place of its input would be copied in every round.
+    for source, sink in compress(zip(body.inputs, body.outputs, strict=False), unchanged):
+        source.output.connect(sink.inputs[0])
     layer.descriptor = replace(loop, condition=_fitted(loop.condition, types, constants, disabled), body=body)
     layer.infer()
     for value, result, same in zip(values, layer.outputs, unchanged, strict=False):

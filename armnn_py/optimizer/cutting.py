@@ -93,7 +93,7 @@ class _Watched(Operand):
 
 def _deciding(layer: Layer[Any]) -> Iterator[OutputSlot]:
     """The inputs for lack of whose elements the layer's shapes are unknown."""
-    if layer.descriptor.children or all(slot.info.is_known for slot in layer.outputs):
+    if all(slot.info.is_known for slot in layer.outputs):
         return
     operands = [None if each is None else _Watched(each.info, each.value, each.formulas) for each in layer.operands()]
     layer.descriptor.infer(*operands)

@@ -72,6 +72,18 @@ class PackedList:
         start, shape = self._offset(position), self._shape(position)
         return self.elements[start : start + shape.product()].reshape(shape)
 
+    def with_rank(self, rank: int | None) -> PackedList:
+        """An empty sequence of unknown rank has no columns yet."""
+        if self.rank is not None or rank is None:
+            return self
+        return PackedList(self.elements, self.shapes.reshape(self.length, rank), rank)
+
+    def extended(self, appended: PackedList) -> PackedList:
+        """By plain concatenations, of which the optimizer makes the stacked results of a loop."""
+        rank, concat = common_rank(self.rank, appended.rank), self.elements.builder.concat
+        shapes = concat([self.with_rank(rank).shapes, appended.shapes], 0)
+        return PackedList(concat([self.elements, appended.elements], 0), shapes, rank)
+
     def spliced(self, start: Tensor, stop: Tensor, inserted: PackedList) -> PackedList:
         """With the tensors of `inserted` in place of those from `start` up to `stop`."""
         rank, concat = common_rank(self.rank, inserted.rank), self.elements.builder.concat

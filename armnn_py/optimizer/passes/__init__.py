@@ -30,6 +30,7 @@ from armnn_py.optimizer.passes.padding import fuse_pad
 from armnn_py.optimizer.passes.reshapes import simplify_reshape, sink_reshape
 from armnn_py.optimizer.passes.shape_arithmetic import fold_shape_arithmetic
 from armnn_py.optimizer.passes.sinking import sink_transposes
+from armnn_py.optimizer.passes.stacking import stack_rows
 from armnn_py.optimizer.passes.subexpressions import merge_common_subexpressions
 from armnn_py.optimizer.passes.transposes import simplify_transpose, transpose_to_reshape
 from armnn_py.optimizer.passes.unrolling import unroll_loops
@@ -71,7 +72,7 @@ _WHOLE_NETWORK = (
     widen_float16,
 )
 
-PASS_NAMES = tuple(each.__name__ for each in (unroll_loops, *_FINISHING, *_WHOLE_NETWORK))
+PASS_NAMES = tuple(each.__name__ for each in (stack_rows, unroll_loops, *_FINISHING, *_WHOLE_NETWORK))
 FUSION_NAMES = tuple(each.__name__ for each in _FUSIONS)
 
 # Cancelled transposes join their neighbours' regions, in which more may cancel. Models need one or two rounds.

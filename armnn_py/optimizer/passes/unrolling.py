@@ -86,9 +86,9 @@ def count_rounds(layer: Layer[While], most: int = _MOST_ROUNDS) -> int | None:
     if len(known) < len(counters) or not all(map(_is_cheap, testing + counting)):
         return None
     for rounds in range(most + 1):
-        if not _evaluate(condition, testing, known)[verdict].item():
+        if not evaluate_layers(condition, testing, known)[verdict].item():
             return rounds
-        following = _evaluate(body, counting, known)
+        following = evaluate_layers(body, counting, known)
         known = {index: following[results[index]] for index in counters}
     return None
 
@@ -111,7 +111,8 @@ def _is_cheap(layer: Layer[Any]) -> bool:
     return is_a(layer, Constant) or (small and (can_evaluate(layer) or is_a(layer, Input)))
 
 
-def _evaluate(child: INetwork, layers: Iterable[Layer[Any]], given: dict[int, Array]) -> dict[OutputSlot, Array]:
+def evaluate_layers(child: INetwork, layers: Iterable[Layer[Any]], given: dict[int, Array]) -> dict[OutputSlot, Array]:
+    """`given` has some of the child's inputs, by their positions."""
     values = {each.output: given[index] for index, each in enumerate(child.inputs) if index in given}
     for layer in layers:
         if is_a(layer, Constant):

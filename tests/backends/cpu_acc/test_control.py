@@ -65,6 +65,17 @@ def test_values_that_swap_places_do_not_overwrite_each_other():
     assert is_one_program(assert_matches_reference(network, inputs=[np.array(3, np.int32), X, -X]))
 
 
+def test_weights_that_pass_through_a_loop_are_never_moved():
+    types = [COUNTER, info((1, 6)), info((6, 6))]
+    less = layers.Comparison(layers.ComparisonOperation.LESS)
+    body = function(types, lambda add, left, x, w: [add(ADD, left, -1), add(layers.FullyConnected(), x, w), w])
+    loop = layers.While(function(types, lambda add, left, x, w: add(less, 0, left)), body)
+    network = function(types[:2], lambda add, left, x: x.layer.network.add(loop, left, x, WEIGHTS).outputs[1])
+    model = assert_matches_reference(network, inputs=[np.array(3, np.int32), WEIGHTS[:1]])
+    assert "slide 24 B" in model.show("schedule")
+    assert f"slide {WEIGHTS.nbytes} B" not in model.show("schedule")
+
+
 def nesting(inner):
     """Runs `inner`, a network of (x, rounds), with 10 rounds in each round of its own."""
     call = layers.If(inner, function([inner.inputs[0].output.info, COUNTER], lambda add, x, rounds: x))
@@ -167,6 +178,33 @@ def test_onnx_loops_stack_their_rows_in_place(text):
         assert is_one_program(model)
         assert not (number and counter)
     assert_close(ann.compile(load(proto))(*sequence(0)), sequence(0))
+
+
+def test_a_sequence_that_a_loop_appends_to_is_stacked():
+    proto = parsed(
+        """(float[2, 6] start, float[LENGTH, 2, 6] x) => (float[LENGTH, 2, 6] y) {
+            shape = Shape(x)  zero = Constant<value_int = 0>()  length = Gather(shape, zero)  empty = SequenceEmpty()
+            last, rows = Loop<body = body(int64 i, bool go, float[2, 6] h, seq(float[2, 6]) kept)
+                => (bool again, float[2, 6] next, seq(float[2, 6]) longer) {
+                row = Gather(x, i)  next = Add(h, row)  longer = SequenceInsert(kept, next)  again = Identity(go)
+            }>(length, , start, empty)
+            y = ConcatFromSequence<axis = 0, new_axis = 1>(rows)
+        }"""
+    )
+    model = ann.compile(load(proto))
+    for length in (9, 1, 50):
+        assert_close(model(*sequence(length)), run_peer(proto, *sequence(length)))
+        assert "for round <" in model.show("kernels")
+
+
+def test_an_input_may_give_the_number_of_rows():
+    text = FOR.replace("] x) =>", "] x, int64 count) =>").replace("(length, , start)", "(count, , start)")
+    proto = parsed(text.replace("float[LENGTH, 2, 6] y", "float[N, 2, 6] y"), w=WEIGHTS)
+    model = ann.compile(load(proto), ["CpuAcc"])
+    for count in (7, 1, 9):
+        inputs = *sequence(9), np.array(count)
+        assert_close(model(*inputs), run_peer(proto, *inputs), tolerance=1e-3)
+        assert "for round <" in model.show("kernels")
 
 
 @pytest.mark.parametrize(("length", "is_loop"), [(5, False), (100, True)])

@@ -1,10 +1,16 @@
 """Recurrent layers as loops in generated code."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import armnn_py as ann
-from tests.support.graphs import assert_close, assert_matches_reference, info, run_reference
+from armnn_py import layers
+from armnn_py.backends.cpu_acc import binding
+from armnn_py.backends.cpu_acc.image import Image
+from tests.support.graphs import assert_close, assert_matches_reference, info, one_layer, run_reference
+from tests.support.opencl import open_driver
 from tests.support.recurrent import DEPTH, KINDS, recurrent, weights
 from tests.support.streams import assert_serves_all, random_extents
 
@@ -33,6 +39,31 @@ def test_each_sequence_of_a_varying_batch_has_its_own_length(kind, reverse):
 @pytest.mark.parametrize("lengths", [None, np.int32([1])])
 def test_a_fixed_length(length, lengths):
     assert_matches_reference(recurrent("gru", info((1, length, DEPTH)), lengths))
+
+
+@pytest.mark.parametrize("backend", ["CpuAcc", "GpuAcc"])
+def test_an_integer_lstm_with_lengths_has_the_reference_bits(backend):
+    if backend == "GpuAcc":
+        open_driver()
+
+    def stored(*shape):
+        return (weights(*shape) * 90).clip(-127, 127).astype(np.int8), info(shape, "int8", 0.01)
+
+    x, states = (
+        info((2, None, DEPTH), "int8", 0.02, 3),
+        [info((2, 8), "int8", 2**-7, -5), info((2, 8), "int16", 2**-11)],
+    )
+    matrices = [stored(8, DEPTH)] * 4 + [stored(8, 8)] * 4
+    network = one_layer(layers.Lstm(), x, *states, *matrices, *[None] * 13, info((2,), "int32"))
+    calls = [[(2, length, DEPTH), (2, 8), (2, 8), np.int32([length, 1])] for length in (6, 1, 40)]
+    assert_serves_all(network, calls, backend, compilations=1 if backend == "CpuAcc" else 3, steps=0)
+
+
+def test_a_schedule_of_its_own_for_a_shape_that_repeats(monkeypatch):
+    monkeypatch.setattr(binding, "_SCHEDULING_SECONDS", 0)
+    with mock.patch.object(Image, "tailored", autospec=True, side_effect=Image.tailored) as tailored:
+        assert_serves_all(recurrent("gru", info((None, None, DEPTH)), units=64), [[(8, 400, DEPTH)]] * 2, threads=2)
+    assert tailored.call_count == 1
 
 
 def test_neither_code_nor_schedule_grows_with_a_fixed_length():

@@ -10,6 +10,7 @@ from armnn_py.layers import ComparisonOperation
 from tests.support.dynamic_models import ADD, COUNTER, MUL, function, repeated
 from tests.support.graphs import assert_close, info, random_inputs, run_reference
 from tests.support.rewriting import kinds
+from tests.support.streams import assert_serves_all
 
 LESS = layers.Comparison(ComparisonOperation.LESS)
 WEIGHTS = np.random.default_rng(0).normal(0, 0.3, (8, 8)).astype(np.float32)
@@ -69,7 +70,41 @@ def test_a_recurrent_loop_runs_as_one_subgraph_once_its_length_is_fixed(write, s
     model = ann.compile(network, ["CpuAcc", "CpuRef"], shapes={"a": (steps, 8)})
     assert_close(model(*x), run_reference(network, *x, disabled_passes=["unroll_loops"]))
     assert [stage.backend.id for stage in model.optimized.stages] == ["CpuAcc"]
-    assert kinds(model.optimized.network).count("Concat") == (steps > 1)
+    assert not {"While", "Slice", "ScatterNd"} & set(kinds(model.optimized.network))
+
+
+@pytest.mark.parametrize("write", [overwritten, appended, scattered])
+def test_a_loop_that_collects_rows_stacks_them_at_any_length(write):
+    network = recurrent(None, write)
+    model = assert_serves_all(network, [[(steps, 8)] for steps in (9, 1, 70)])
+    (loop,) = model.optimized.network.layers_of(layers.While)
+    assert (loop.descriptor.stacked, len(model.optimized.stages)) == (1, 1)
+    for steps in (0, 9):
+        x = np.ones((steps, 8), np.float32)
+        assert_close(ann.compile(network)(x), run_reference(network, x, disabled_passes=["stack_rows"]))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda add, outputs, index, row: scattered(add, outputs, add(MUL, index, 0), row),
+        lambda add, outputs, index, row: overwritten(add, outputs, add(MUL, index, add(MUL, index, 0)), row),
+        lambda add, outputs, index, row: scattered(
+            add, outputs, index, add(ADD, row, add(layers.Gather(), outputs, 0))
+        ),
+    ],
+    ids=["one row", "not the counter", "read as well"],
+)
+def test_other_writes_stay(write):
+    assert ann.optimize(recurrent(None, write)).network.layers_of(layers.While)[0].descriptor.stacked == 0
+
+
+@pytest.mark.parametrize("rounds", [0, 3])
+def test_rows_are_appended_along_any_axis_for_as_many_rounds_as_an_input_says(rounds):
+    network = repeated(info((2, 1)), lambda add, x: add(layers.Concat(-1), x, np.float32([[1, 2], [3, 4]])))
+    (result,) = (model := ann.compile(network))(np.float32([[7], [8]]), rounds)
+    assert result.tolist() == [[7, *[1, 2] * rounds], [8, *[3, 4] * rounds]]
+    assert "stacked=1" in model.show("optimized")
 
 
 def test_the_rounds_share_their_weights_and_their_code():

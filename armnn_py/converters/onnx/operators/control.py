@@ -17,6 +17,7 @@ from armnn_py.converters.onnx.model import captured_names
 from armnn_py.converters.onnx.node import OnnxNode, converts
 from armnn_py.converters.onnx.scope import Item, NarrowConstant
 from armnn_py.converters.onnx.walking import convert_graph
+from armnn_py.graph import DataType
 from armnn_py.layers.control import result_types
 from armnn_py.layers.shapes import require
 
@@ -101,6 +102,10 @@ def _run_body(node: OnnxNode, body: Child, inputs: Sequence[Item], carried: int)
     return results[:carried], _tensors(node, results[carried:])
 
 
+def _ranked_like(item: Tensor | PackedList, other: Tensor | PackedList) -> Tensor | PackedList:
+    return item.with_rank(other.rank) if isinstance(item, PackedList) and isinstance(other, PackedList) else item
+
+
 @converts("Loop")
 def loop_(node: OnnxNode) -> list[Item]:
     # Even without a first condition, the body's ends the loop, as in ONNX Runtime and the standard's own evaluator.
@@ -115,6 +120,13 @@ def loop_(node: OnnxNode) -> list[Item]:
         goes_on, *rest = _flattened(node, after)
         return [goes_on.reshape(), *rest], emitted
 
+    if any(isinstance(item, PackedList) and item.rank is None for item in before):
+        # A trial round tells what an empty sequence is going to hold.
+        trial = Child(node.builder)
+        step(
+            trial, trial.take(node.builder.constant(0, DataType.INT64)), list(map(trial.take, _flattened(node, before)))
+        )
+        before = list(map(_ranked_like, before, after))
     last, stacked = loop(node.builder, step, _flattened(node, before), node.optional(0), while_first_holds=True)
     return [*_regrouped(last, before, after)[1:], *stacked]
 

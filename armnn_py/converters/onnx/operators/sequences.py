@@ -73,11 +73,14 @@ def _spliced(node: OnnxNode, position: Tensor | None, inserted: tuple[Tensor, ..
         start = _known_position(sequence, position, spare=len(inserted))
         return replace(sequence, tensors=(*sequence.tensors[:start], *inserted, *sequence.tensors[start + erased :]))
     packed = sequence.packed(node.builder)
+    new = TensorList(inserted, packed.elements.dtype).packed(node.builder)
+    if position is None and new.rank is not None:
+        return packed.extended(new)
     place = packed.length - erased if position is None else position.cast(DataType.INT64).reshape()
     place = place.unless(place < 0, place + packed.length)
     # Looking the place up makes one beyond the end an error.
     place = node.builder.arange(packed.length + len(inserted)).take(place)
-    return packed.spliced(place, place + erased, TensorList(inserted, packed.elements.dtype).packed(node.builder))
+    return packed.spliced(place, place + erased, new)
 
 
 @converts("ConcatFromSequence")
