@@ -8,12 +8,14 @@ the result is the exact sum, zero points subtracted.
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 
 from armnn_py.graph import Descriptor, Extents, Operand, Shape, TensorInfo
+from armnn_py.graph.symbols import is_symbolic
 from armnn_py.graph.tensor import can_be
 from armnn_py.graph.traits import HasLayout, HasWeights, MatrixProduct, ReadsWindows, Trait
 from armnn_py.layers.elementwise import Clamping
@@ -26,8 +28,13 @@ def _check_bias(bias: Operand | None, channels: int | None) -> None:
         agree(product(bias.shape), channels, "the bias's length and the number of output channels")
 
 
+def _fixed_by(weights: int | None, channels: int | None) -> int | None:
+    """Other channels would regroup the same weights, which no model means, so an expression becomes a number."""
+    return channels if channels is None or is_symbolic(weights) else operator.index(channels)
+
+
 def _check_filters(channels: int | None, depth: int | None, filters: int | None, bias: Operand | None) -> None:
-    groups = divide(channels, depth, "the input's channels do not fit the weights'")
+    groups = divide(_fixed_by(depth, channels), depth, "the input's channels do not fit the weights'")
     divide(filters, groups, "the filters do not divide into groups")
     _check_bias(bias, filters)
 
@@ -82,7 +89,7 @@ class DepthwiseConvolution2d(Sliding, Weighted):
         batch, spatial, channels = self.layout.split(of_rank(x, 4, "input"))
         one, *sizes, filters = of_rank(weights, 4, "weights")
         require(can_be(one, 1), f"depthwise weights are [1, H, W, channels], not {weights.info}")
-        divide(filters, channels, "the weights' channels do not fit the input's")
+        divide(filters, _fixed_by(filters, channels), "the weights' channels do not fit the input's")
         _check_bias(bias, filters)
         return self.layout.join(batch, self.slide(spatial, tuple(sizes)), filters)
 

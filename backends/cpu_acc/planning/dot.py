@@ -61,7 +61,10 @@ class _Product:
 
         self.few_rows = 8 * self.costs.memory_work
         """Up to here, waiting for weights from memory would show, so each strip is fetched during the last."""
-        self.is_packed = weights.buffer.data is not None
+        # A constant of which the call's shapes choose a part is read as weights that arrive at run time are.
+        own_extents = (extent for axis, extent in enumerate(self.shape) if axis not in self.rows)
+        is_fixed = not any(map(is_symbolic, (*own_extents, *weights.strides, weights.offset)))
+        self.is_packed = weights.buffer.data is not None and is_fixed
         self.is_large = typical(weights.buffer.nbytes) >= costs.fast_cache_bytes // 2
         self.multiplier = target.multiplier(kernel)
         self.step = self.multiplier.depth
@@ -178,7 +181,7 @@ class _Product:
     def _storage_type(self, tile_rows: int) -> DataType:
         """Weights that are read once per run cost memory traffic, not arithmetic, so they are kept narrow."""
         weights, wide = self.kernel.weights.buffer, self.kernel.x.dtype
-        if weights.data is None:
+        if not self.is_packed:
             return weights.dtype
         if self.varies or self.row_count > min(tile_rows, 4) or not self.is_large:
             return wide

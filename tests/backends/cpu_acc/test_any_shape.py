@@ -44,6 +44,22 @@ def test_a_quantized_mean_over_any_picture(dtype, exact, scale):
     assert_serves_all(network, calls, steps=0 if exact else 1, exact=exact)
 
 
+def test_open_channels_of_a_grouped_convolution_are_those_of_its_weights():
+    network = one_layer(layers.Convolution2d(), info((1, None, None, None)), floats(8, 1, 3, 4))
+    assert_serves_all(network, [[(1, *sides, 16)] for sides in SIDES])
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_the_shapes_choose_which_part_of_a_constant_is_the_weights(transposed):
+    def product(add, x):
+        length = add(layers.Slice(), add(layers.ShapeOf(), x), [1 - transposed], [1])
+        part = add(layers.Slice(), floats(70, 24), [0, 0], add(layers.Concat(0), length, [24]))
+        return add(layers.BatchMatMul(transpose_b=transposed), x, part)
+
+    shapes = [(n, 24) if transposed else (5, n) for n in LENGTHS]
+    assert_serves_all(function([info((None, 24) if transposed else (5, None))], product), [[each] for each in shapes])
+
+
 def test_a_cache_grows_from_nothing():
     network = one_layer(layers.Concat(1), info((2, None, 8)), info((2, None, 8)))
     assert_serves_all(network, [[(2, past, 8), (2, new, 8)] for past, new in [(0, 5), (5, 1), (6, 0), (0, 0), (9, 9)]])

@@ -106,8 +106,8 @@ def summing(dtype):
 
 
 def test_short_sums_and_sums_of_integers_have_no_blocks():
-    assert blocks_of(summing(F32), [7, 7]) == [[], []]
-    assert blocks_of(summing(I32), [10**6]) == [[]]
+    assert blocks_of(summing(F32), [7, 7]) == ((), ())
+    assert blocks_of(summing(I32), [10**6]) == ((),)
 
 
 @given(st.lists(st.integers(1, 10**6), min_size=1, max_size=3), st.integers(1, 9))
