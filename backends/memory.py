@@ -35,8 +35,13 @@ class MemoryPlan(Generic[Key]):
     """For each step, the size of the tensors that are alive in it. No plan is smaller than the largest."""
 
 
-def plan_memory(steps: Sequence[Iterable[Key]], sizes: Mapping[Key, int], alignment: int = 64) -> MemoryPlan[Key]:
-    """Places each tensor of `sizes`. One is alive from the first step that lists it to the last."""
+def plan_memory(
+    steps: Sequence[Iterable[Key]], sizes: Mapping[Key, int], alignment: int = 64, in_slots: bool = False
+) -> MemoryPlan[Key]:
+    """Places each tensor of `sizes`. One is alive from the first step that lists it to the last.
+
+    Sizes that are expressions are always placed `in_slots`, whose offsets first occur in rising order.
+    """
     lives: dict[Key, range] = {}
     for index, step in enumerate(steps):
         for key in step:
@@ -48,7 +53,7 @@ def plan_memory(steps: Sequence[Iterable[Key]], sizes: Mapping[Key, int], alignm
         changes[life.start] += rounded[key]
         changes[life.stop] -= rounded[key]
     live_bytes = list(accumulate(changes))[:-1]
-    if any(is_symbolic(sizes[key]) for key in lives):
+    if in_slots or any(is_symbolic(sizes[key]) for key in lives):
         offsets, size = _in_slots(lives, sizes, alignment)
         check_limit("memory_bytes", size, "an arena")
         return MemoryPlan(offsets, size, live_bytes)

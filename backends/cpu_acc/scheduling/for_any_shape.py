@@ -19,7 +19,7 @@ def for_any_shape(
     nests: Sequence[Nest], inputs: Sequence[Buffer], results: Sequence[Buffer], threads: int, costs: Costs
 ) -> Schedule:
     """Raises `BackendError` unless it is proved."""
-    schedule = Schedule.of((_divided(nest, threads, costs) for nest in nests), inputs, results)
+    schedule = Schedule.of((_divided(nest, threads, costs) for nest in nests), inputs, results, in_slots=True)
     verify_slots(schedule, inputs, results)
     return schedule
 

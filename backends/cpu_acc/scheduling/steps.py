@@ -74,14 +74,17 @@ class Schedule:
     memory: MemoryPlan[Buffer]
 
     @classmethod
-    def of(cls, phases: Iterable[Phase], inputs: Sequence[Buffer], results: Sequence[Buffer]) -> Schedule:
+    def of(
+        cls, phases: Iterable[Phase], inputs: Sequence[Buffer], results: Sequence[Buffer], in_slots: bool = False
+    ) -> Schedule:
         """Lays out an arena in which each storage lasts from the first phase that uses it to the last."""
         phases = list(phases)
         uses = [list(inputs), *map(_storage, phases), list(results)]
         # A slide may overlap itself, so its source only has to last until it starts.
         for before, phase in zip(uses, phases, strict=False):
             before += [slide.source.storage for slide in _moves(phase)]
-        return cls(phases, plan_memory(uses, {buffer: buffer.nbytes for use in uses for buffer in use}, ALIGNMENT))
+        sizes = {buffer: buffer.nbytes for use in uses for buffer in use}
+        return cls(phases, plan_memory(uses, sizes, ALIGNMENT, in_slots))
 
     @property
     def threads(self) -> int:

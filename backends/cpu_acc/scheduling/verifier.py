@@ -27,7 +27,7 @@ from armnn_py.backends.cpu_acc.scheduling.steps import Place, Schedule, Slide, S
 from armnn_py.backends.lowering.views import Buffer, View
 from armnn_py.errors import BackendError
 from armnn_py.graph import Array, joined_name
-from armnn_py.graph.symbols import example, typical
+from armnn_py.graph.symbols import example
 
 _MOST_CANDIDATES = 10_000
 """That NumPy tries in search of an element common to two views. After that it answers that there may be one."""
@@ -63,7 +63,8 @@ def verify_slots(schedule: Schedule, inputs: Sequence[Buffer], results: Sequence
     Buffers that start at one address take turns there, and must end before the next such address.
     """
     offsets = schedule.memory.offsets
-    starts = sorted({*offsets.values(), schedule.memory.size}, key=lambda start: (example(start), typical(start)))
+    # After a slot that is empty in this call, the next has the same address, and the sort keeps them in order.
+    starts = sorted(dict.fromkeys([*offsets.values(), schedule.memory.size]), key=example)
     following = dict(pairwise(starts))
     if any(buffer.nbytes > following.get(start, start) - start for buffer, start in offsets.items()):
         raise ScheduleError("the schedule is unsafe: a buffer leaves its slot")
