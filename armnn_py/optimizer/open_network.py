@@ -13,7 +13,7 @@ import numpy as np
 from armnn_py.backends import Backend
 from armnn_py.backends.cpu_ref import CpuRef, can_evaluate
 from armnn_py.backends.memory import SharedArrays
-from armnn_py.errors import ArgumentError, ExecutionError, GraphError
+from armnn_py.errors import ArgumentError, Error, ExecutionError, GraphError, UnsupportedError
 from armnn_py.forking import cached_property, delays_forks
 from armnn_py.graph import Array, INetwork, OutputSlot, Shape, State, SymbolicConstant, is_a
 from armnn_py.graph.limits import exhaustion_as_error
@@ -34,6 +34,7 @@ from armnn_py.optimizer.signature import Shapes, Signature
 
 _DEEPEST_CUT = 16
 """Inside each other. Each makes a run go deeper into the stack, and has its layers optimized once more."""
+_ROOMY_EXTENT = 32
 
 
 class OpenNetwork:
@@ -69,7 +70,16 @@ class OpenNetwork:
         """Reports the layers that no backend takes. An extent of 1 need not fit; then only a call can tell."""
         if not self.has_reference:
             with suppress(GraphError, ExecutionError):
-                self.optimized_as(nominal_shapes(self._network))
+                self.nominal()
+
+    def nominal(self) -> OptimizedNetwork:
+        """With 1 for each unknown extent, or more if that leaves `x[1:]` or the like empty and without a backend."""
+        try:
+            return self.optimized_as(nominal_shapes(self._network))
+        except UnsupportedError:
+            with suppress(Error):
+                return self.optimized_as(nominal_shapes(self._network, _ROOMY_EXTENT))
+            raise
 
     def signature_for(self, shapes: Shapes) -> Signature:
         """A symbol for each open extent of the inputs and states, if all backends take symbols.
@@ -262,7 +272,7 @@ def with_input_shapes(network: INetwork, shapes: Mapping[str, Sequence[int | str
     return network
 
 
-def nominal_shapes(network: INetwork) -> list[tuple[int, ...] | None]:
-    """The inputs' shapes, with 1 for each unknown extent."""
+def nominal_shapes(network: INetwork, unknown: int = 1) -> list[tuple[int, ...] | None]:
+    """The inputs' shapes, with one number for each unknown extent."""
     shapes = (layer.output.info.shape for layer in network.inputs)
-    return [None if shape is None else tuple(1 if extent is None else extent for extent in shape) for shape in shapes]
+    return [None if shape is None else tuple(unknown if each is None else each for each in shape) for shape in shapes]

@@ -18,7 +18,7 @@ from armnn_py.graph.network import checked_network
 from armnn_py.graph.symbols import Values, substituted
 from armnn_py.layers.control import argument_slots, result_types
 from armnn_py.optimizer import OpenNetwork, OptimizedNetwork, OptimizerOptions, PlacementRow, open_backends
-from armnn_py.optimizer.open_network import nominal_shapes, with_input_shapes
+from armnn_py.optimizer.open_network import with_input_shapes
 from armnn_py.optimizer.signature import Shapes
 from armnn_py.runtime.arguments import Binding, check_names, checked_or_handle, in_order
 from armnn_py.runtime.context import CompileOptions, Context
@@ -168,7 +168,7 @@ class Model:
         if self._latest is not None:
             return self._latest.optimized
         try:
-            return self._open.optimized_as(nominal_shapes(self._network))
+            return self._open.nominal()
         except (GraphError, ExecutionError):
             return self._open.optimized_as([binding.info.shape for binding in self.inputs])
 

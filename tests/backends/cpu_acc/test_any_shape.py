@@ -65,6 +65,35 @@ def test_a_cache_grows_from_nothing():
     assert_serves_all(network, [[(2, past, 8), (2, new, 8)] for past, new in [(0, 5), (5, 1), (6, 0), (0, 0), (9, 9)]])
 
 
+def test_tensors_of_fixed_sizes_meet_an_extent():
+    def compute(add, x, y):
+        y = add(
+            layers.ElementwiseBinary(BinaryOperation.DIV),
+            y,
+            add(layers.Cast(ann.DataType.FLOAT32), add(layers.ShapeOf(), x)),
+        )
+        for inputs, outputs in [(40, 300), (300, 9), (9, 100)]:
+            y = add(layers.Softmax(), add(layers.FullyConnected(), y, floats(outputs, inputs)))
+        return y
+
+    assert_serves_all(function([info((None,)), info((7, 40))], compute), [[(n,), (7, 40)] for n in LENGTHS])
+
+
+def test_a_slot_that_is_empty_at_first_may_grow():
+    def compute(add, x, y):
+        tail = add(layers.Slice(), add(layers.Concat(), x, x), add(layers.ShapeOf(), y), [-1])
+        return [add(layers.Activation(), each) for each in (tail, x, y)]
+
+    network = function([info((None,)), info((None,))], compute)
+    assert_serves_all(network, [[(n,), (m,)] for n, m in [(32, 64), (50, 2), (9, 1)]])
+
+
+def test_a_layer_that_an_extent_of_1_would_leave_empty():
+    network = one_layer(layers.Slice(), info((None, 8)), [1, 0], [-1, -1])
+    assert [row.backend for row in ann.compile(network, ["CpuAcc"]).placement] == ["CpuAcc"]
+    assert_serves_all(network, [[(n, 8)] for n in LENGTHS])
+
+
 @pytest.mark.parametrize("name", PICTURES)
 def test_pictures_of_any_size(name):
     network = PICTURES[name]()
