@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 
@@ -52,7 +51,7 @@ class _Tile:
         self.loops, self.renderer, self.k = loops, loops.renderer, loops.renderer.k
         self.kernel, self.plan, self.layout, self.weights = nest.kernel, nest.plan, nest.plan.layout, nest.weights
         self.step_size = self.weights.strides[-3]
-        self.panel_size = self.step_size * self.plan.steps * math.prod(map(self.plan.extent, self.layout.segments))
+        self.panel_size = self.weights.strides[len(self.layout.batches)] if self.layout.is_packed else 0
 
     def sums(self, corner: Point, first_panel: Index, body: Body) -> list[Register]:
         """Row by row."""

@@ -74,3 +74,8 @@ def test_the_plan_is_part_of_the_key_and_the_weights_are_not():
 def test_strips_of_panels_cover_any_number_of_columns(columns, dtype):
     for rows in (1, 2, 3, 9):
         assert_matches_reference(dense(rows, columns, 601, dtype), steps=0, exact=True)
+
+
+@pytest.mark.parametrize(("dtype", "depth"), [("float32", 1), ("int8", 1), ("int8", 2)])
+def test_a_strip_of_panels_that_are_one_step_deep(dtype, depth):
+    assert_matches_reference(dense(1, 20_001, depth, dtype), steps=0, exact=True)
