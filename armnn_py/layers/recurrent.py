@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Generic, TypeVar
 
 from armnn_py.graph import DataType, Descriptor, Extents, Operand, Quantization, TensorInfo
@@ -85,6 +85,11 @@ class Recurrence(Descriptor):
     gate_clip: float = 0.0
     """Unless 0, bounds the magnitude of what goes into a gate's activation."""
 
+    def check(self) -> None:
+        for activation in (getattr(self, each.name) for each in fields(self) if isinstance(each.default, Activation)):
+            require(isinstance(activation, Activation), f"{activation!r} is not an Activation")
+        require(self.gate_clip >= 0, "a clip cannot be negative")
+
     def _batch_and_depth(self, x: Operand, lengths: Operand | None) -> tuple[int | None, int | None]:
         require(x.rank in (None, 2, 3), f"the input must have rank 2 or 3, not {x.info}")
         require(lengths is None or lengths.dtype.is_integer, "the lengths must be integers")
@@ -107,10 +112,6 @@ class Rnn(Recurrence):
     activation: Activation = _TANH
 
     output_count = 2
-
-    def check(self) -> None:
-        require(isinstance(self.activation, Activation), f"{self.activation!r} is not an Activation")
-        require(self.gate_clip >= 0, "a clip cannot be negative")
 
     def infer(
         self,
@@ -148,11 +149,6 @@ class Gru(Recurrence):
     """Whether the candidate takes reset * kept(state) instead, as in PyTorch and Keras."""
 
     output_count = 2
-
-    def check(self) -> None:
-        for activation in (self.gate_activation, self.activation):
-            require(isinstance(activation, Activation), f"{activation!r} is not an Activation")
-        require(self.gate_clip >= 0, "a clip cannot be negative")
 
     def infer(
         self,
@@ -218,9 +214,8 @@ class Lstm(Recurrence):
         return tuple(functions) == (_SIGMOID.function, _TANH.function, _TANH.function)
 
     def check(self) -> None:
-        for activation in (self.gate_activation, self.cell_activation, self.output_activation):
-            require(isinstance(activation, Activation), f"{activation!r} is not an Activation")
-        require(min(self.gate_clip, self.cell_clip, self.projection_clip) >= 0, "a clip cannot be negative")
+        super().check()
+        require(min(self.cell_clip, self.projection_clip) >= 0, "a clip cannot be negative")
         require(len(self.gate_scales) == 4, f"there are four gates, not {len(self.gate_scales)}")
 
     def infer(

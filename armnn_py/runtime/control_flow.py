@@ -46,8 +46,9 @@ def _if(layer: Layer[Any], children: Sequence[Run], values: Sequence[Array], con
 def _while(layer: Layer[Any], children: Sequence[Run], values: Sequence[Array], control: RunControl) -> Sequence[Array]:
     condition, body = children
     # The outermost loop counts for all. A count for each would multiply the limit.
-    rounds = control.rounds if control.rounds is not None else ctypes.c_int64()
-    control, count = replace(control, rounds=rounds) if control.rounds is None else control, len(values)
+    if (rounds := control.rounds) is None:
+        control = replace(control, rounds=(rounds := ctypes.c_int64()))
+    count = len(values)
     stacks: list[list[Array]] = [[] for _ in layer.outputs[count:]]
     while _holds(layer, condition(values, control)[0]):
         control.raise_if_cancelled()

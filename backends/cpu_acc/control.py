@@ -110,7 +110,9 @@ class _Outline(Control):
 
 
 def _rounds(control: Control) -> int:
-    return 1 if not isinstance(control, Loop) else _USUAL_ROUNDS if control.rounds is None else control.rounds
+    if not isinstance(control, Loop):
+        return 1
+    return _USUAL_ROUNDS if control.rounds is None else control.rounds
 
 
 def planned(kernels: Iterable[Kernel], target: Target, threads: int) -> Iterator[Nest]:

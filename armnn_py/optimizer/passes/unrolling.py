@@ -44,10 +44,10 @@ def unroll_loops(
     following = [*values, *layer.outputs[len(values) :]]
     if rounds is None or not (keeps_elements(body, values, following) and keeps_elements(body, values, layer.outputs)):
         return []
+    if not rounds and layer.descriptor.stacked:
+        return []
     rewrite(body)
-    if (rounds > _MOST_ROUNDS_OF_A_TAKEN_LOOP and _takes(backend, layer, body)) or (
-        not rounds and layer.descriptor.stacked
-    ):
+    if rounds > _MOST_ROUNDS_OF_A_TAKEN_LOOP and _takes(backend, layer, body):
         return []
     return inline(layer, body, values, rounds, layer.descriptor.stacked)
 
