@@ -72,8 +72,8 @@ def format_kernels(kernels: Sequence[Kernel], names: BufferNames, notes: Sequenc
     """A backend's `notes` on each kernel stand above its loops."""
     lines = []
     for position, kernel in enumerate(kernels):
-        code = _control(kernel, names) if isinstance(kernel, Control) else _LoopNest(kernel, names).lines()
-        body = [*(notes[position] if notes else ()), *code]
+        body = list(notes[position] if notes else ())
+        body += _control(kernel, names) if isinstance(kernel, Control) else _LoopNest(kernel, names).lines()
         lines += ["", f"{kernel_label(kernel, position)}:", *(f"  {line}" for line in body)]
     return "\n".join([*names.declarations(), *lines])
 
