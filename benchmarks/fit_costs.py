@@ -20,7 +20,7 @@ import numpy as np
 import armnn_py as ann
 from armnn_py import layers
 from armnn_py.backends import RunControl
-from armnn_py.backends.cpu_acc.builder import Function, Value
+from armnn_py.backends.cpu_acc.builder import Function, Register
 from armnn_py.backends.cpu_acc.cpus import Cpu
 from armnn_py.backends.cpu_acc.image import Image
 from armnn_py.backends.cpu_acc.jit import Library, Module, aligned_bytes
@@ -84,7 +84,7 @@ class Bench:
         workload = NativeWorkload(Image(program, self.target), ConstantStore(), "CpuAcc")
         return self.best(partial(workload.run, [], RunControl())) / repeats
 
-    def chain(self, dtype: ann.DataType, link: Callable[[Function, Value, Value], Value]) -> float:
+    def chain(self, dtype: ann.DataType, link: Callable[[Function, Register, Register], Register]) -> float:
         """The seconds of an instruction that has to wait for the one before it."""
         k = Function("chain", declarations := set[str](), linkage="")
         memory = k.argument(0, dtype, is_constant=False)
