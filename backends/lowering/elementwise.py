@@ -123,10 +123,16 @@ _COMPARISONS: dict[ComparisonOperation, Callable[[Expr, Expr], Expr]] = {
     ComparisonOperation.LESS_OR_EQUAL: Expr.__le__,
 }
 
+# These are one instruction at any width. The others are fitted to float32.
+_ON_FLOAT64 = {
+    *(UnaryOperation[name] for name in ("ABS", "NEG", "FLOOR", "CEIL", "ROUND")),
+    *(BinaryOperation[name] for name in ("ADD", "SUB", "MUL", "DIV", "MINIMUM", "MAXIMUM")),
+}
+
 
 def _function(table: dict[str, dict[Any, Any]], operation: Any, dtype: DataType) -> Any:
     function = table.get(dtype.numpy.kind, {}).get(operation)
-    if function is None or dtype is DataType.FLOAT64:
+    if function is None or (dtype is DataType.FLOAT64 and operation not in _ON_FLOAT64):
         raise DeclinedError(f"{operation.name} has no kernel for {dtype.value}")
     return function
 

@@ -94,6 +94,22 @@ def test_a_layer_that_an_extent_of_1_would_leave_empty():
     assert_serves_all(network, [[(n, 8)] for n in LENGTHS])
 
 
+def test_positions_are_worked_out_in_float64():
+    """As ONNX's cubic and one-dimensional Resize do, where the sizes vary."""
+
+    def compute(add, a, b):
+        unary = (layers.UnaryOperation[name] for name in ["ABS", "NEG", "FLOOR", "CEIL", "ROUND"])
+        binary = (BinaryOperation[name] for name in ["ADD", "SUB", "MUL", "DIV", "MINIMUM", "MAXIMUM"])
+        return [
+            *(add(layers.ElementwiseUnary(each), a) for each in unary),
+            *(add(layers.ElementwiseBinary(each), a, b) for each in binary),
+        ]
+
+    network = function([info(("n",), "float64")] * 2, compute)
+    x = np.array([0.1, 0, 0.5, 1.5, 2.5, -2.5, 1e300, np.nan, -np.inf, 2**52 + 1, 0.49999999999999994] * 3)
+    assert_serves_all(network, [[x[:n], x[-n:]] for n in (21, 1, 32)], tolerance=0)
+
+
 @pytest.mark.parametrize("name", PICTURES)
 def test_pictures_of_any_size(name):
     network = PICTURES[name]()
