@@ -1,4 +1,5 @@
 import os
+import signal
 
 import numpy as np
 import pytest
@@ -30,3 +31,9 @@ def arenas_full_of_garbage():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(workload, "aligned_bytes", garbage)
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_is_heard():
+    """A shell has its background jobs ignore it."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
